@@ -1,0 +1,18 @@
+/* The process's log: stderr, and a file if one is chosen. Safe from any thread. */
+#pragma once
+
+#include <syslog.h>
+
+#include "core/error.h"
+
+void log_show_debug(void);
+bool log_to_file(const char *path, GError **error);
+/* For a process that gives up its terminal: syslog instead of stderr, unless it has a file. */
+void log_detach(void);
+
+void log_write(int level, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+#define log_error(...) log_write(LOG_ERR, __VA_ARGS__)
+#define log_warning(...) log_write(LOG_WARNING, __VA_ARGS__)
+#define log_info(...) log_write(LOG_INFO, __VA_ARGS__)
+#define log_debug(...) log_write(LOG_DEBUG, __VA_ARGS__)

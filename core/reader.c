@@ -1,0 +1,211 @@
+#include "core/reader.h"
+
+#include "core/sync.h"
+
+#define FIRST_BYTES (256 * KIB)
+#define SMALL_FILE_BYTES MIB
+#define SMALLEST_RANGE MIB
+#define LARGEST_RANGE (8 * MIB)
+/* How far to fetch ahead, as a multiple of what was read in sequence so far. */
+#define AHEAD_FACTOR 4
+/* The kernel reads a little around any position, which must not look like a sequence. */
+#define SEQUENCE_BYTES (256 * KIB)
+/* The kernel's own read-ahead requests overtake each other by up to this much. */
+#define DISORDER_BYTES (2 * MIB)
+/* Columnar readers move through several places of one file at once. */
+#define STREAMS 8
+
+typedef struct {
+    uint64_t start, end;
+    Buffer *bytes;
+    Future *fetched;
+} Range;
+
+/* One place at which the file is being read. Its ranges adjoin, and end at `end`. */
+typedef struct {
+    GQueue ranges;
+    uint64_t start, end;
+    uint64_t run; /* bytes read from it */
+    uint64_t last_use;
+} Stream;
+
+struct Reader {
+    const Transfers *transfers;
+    Object *object;
+    pthread_mutex_t lock;
+    Stream streams[STREAMS];
+    uint64_t uses;
+};
+
+static void range_clear(void *data) {
+    Range *range = data;
+    future_cancel(range->fetched);
+    future_unref(range->fetched);
+    buffer_unref(range->bytes);
+}
+
+static void range_unref(void *range) {
+    g_atomic_rc_box_release_full(range, range_clear);
+}
+
+static void stream_reset(Stream *stream, uint64_t offset) {
+    g_queue_clear_full(&stream->ranges, range_unref);
+    *stream = (Stream){.start = offset, .end = offset};
+}
+
+Reader *reader_new(const Transfers *transfers, Object *object) {
+    Reader *reader = g_new0(Reader, 1);
+    reader->transfers = transfers;
+    reader->object = object_ref(object);
+    pthread_mutex_init(&reader->lock, NULL);
+    return reader;
+}
+
+void reader_free(Reader *reader) {
+    for (unsigned i = 0; i < STREAMS; i++)
+        stream_reset(&reader->streams[i], 0);
+    object_unref(reader->object);
+    g_free(reader);
+}
+
+static bool extend_locked(Reader *reader, Stream *stream, uint64_t length, GError **error) {
+    Store *store = reader->transfers->store;
+    length = MIN(length, reader->object->size - stream->end);
+    g_autoptr(Buffer) bytes = buffer_new(reader->transfers->budget);
+    if (!buffer_reserve(bytes, 0, length, true, error))
+        return false;
+    Range *range = g_atomic_rc_box_new(Range);
+    *range = (Range){stream->end, stream->end + length, buffer_ref(bytes),
+                     store->ops->read(store, reader->object, stream->end, bytes)};
+    g_queue_push_tail(&stream->ranges, range);
+    stream->end = range->end;
+    return true;
+}
+
+static Stream *choose_stream_locked(Reader *reader, uint64_t offset) {
+    Stream *chosen = NULL, *oldest = &reader->streams[0];
+    for (Stream *stream = reader->streams; stream < reader->streams + STREAMS; stream++) {
+        bool fits = stream->ranges.length > 0 && offset >= stream->start && offset <= stream->end;
+        if (fits && (!chosen || stream->end > chosen->end))
+            chosen = stream;
+        if (stream->last_use < oldest->last_use)
+            oldest = stream;
+    }
+    if (!chosen)
+        stream_reset(chosen = oldest, offset);
+    chosen->last_use = ++reader->uses;
+    return chosen;
+}
+
+static void drop_passed_locked(Stream *stream, uint64_t offset) {
+    for (Range *first;
+         (first = g_queue_peek_head(&stream->ranges)) && first->end + DISORDER_BYTES <= offset;) {
+        stream->start = first->end;
+        range_unref(g_queue_pop_head(&stream->ranges));
+    }
+}
+
+static void fetch_ahead_locked(Reader *reader, Stream *stream, uint64_t position) {
+    const Transfers *transfers = reader->transfers;
+    uint64_t memory = budget_size(transfers->budget);
+    uint64_t window = MIN(stream->run * AHEAD_FACTOR, memory / 2);
+    uint64_t length = CLAMP(window / 8 / MIB * MIB, SMALLEST_RANGE, LARGEST_RANGE);
+    window = MIN(window, length * transfers->concurrency);
+    /* A quarter of the memory is left for writers and for reads that somebody waits on. */
+    while (stream->end < reader->object->size && stream->end + length <= position + window &&
+           budget_available(transfers->budget) >= memory / 4 + length)
+        if (!extend_locked(reader, stream, length, NULL))
+            return;
+}
+
+/* The ranges that cover [offset, end), started if need be. */
+static GPtrArray *plan_read(Reader *reader, uint64_t offset, uint64_t end, GError **error) {
+    LOCKED(&reader->lock);
+    Stream *stream = choose_stream_locked(reader, offset);
+    bool continues = stream->ranges.length > 0;
+    drop_passed_locked(stream, offset);
+    if (end > stream->end && !extend_locked(reader, stream, end - stream->end, error))
+        return NULL;
+    stream->run += end - offset;
+    if (continues && stream->run >= SEQUENCE_BYTES)
+        fetch_ahead_locked(reader, stream, end);
+
+    GPtrArray *ranges = g_ptr_array_new_with_free_func(range_unref);
+    for (const GList *link = stream->ranges.head; link; link = link->next) {
+        Range *range = link->data;
+        if (range->start < end && range->end > offset)
+            g_ptr_array_add(ranges, g_atomic_rc_box_acquire(range));
+    }
+    return ranges;
+}
+
+static bool wait_for(Reader *reader, Range *range, GError **error) {
+    if (future_wait(range->fetched, error))
+        return true;
+    /* Forgetting a failure lets the next read try afresh. */
+    LOCKED(&reader->lock);
+    for (unsigned i = 0; i < STREAMS; i++)
+        if (future_is_done(range->fetched) && g_queue_find(&reader->streams[i].ranges, range))
+            stream_reset(&reader->streams[i], 0);
+    return false;
+}
+
+bool reader_verify(Reader *reader, GError **error) {
+    const Object *object = reader->object;
+    if (object->size == 0) {
+        g_autoptr(Object) found = NULL;
+        if (!store_stat(reader->transfers->store, object->key, &found, error))
+            return false;
+        return object_same(found, object) ||
+               error_set(error, ESTALE, "'%s' has changed", object->key);
+    }
+    Stream *stream = choose_stream_locked(reader, 0);
+    uint64_t length = object->size <= SMALL_FILE_BYTES ? object->size : FIRST_BYTES;
+    return extend_locked(reader, stream, length, error) &&
+           future_wait(((Range *)g_queue_peek_head(&stream->ranges))->fetched, error);
+}
+
+void view_clear(View *view) {
+    g_clear_pointer(&view->pieces, g_array_unref);
+    g_clear_pointer(&view->buffers, g_ptr_array_unref);
+    g_clear_pointer(&view->copies, g_ptr_array_unref);
+}
+
+static bool add_piece(void *data, const void *piece, size_t length, bool lasting, GError **error) {
+    View *view = data;
+    struct iovec entry = {lasting ? (void *)piece : g_memdup2(piece, length), length};
+    if (!lasting)
+        g_ptr_array_add(view->copies, entry.iov_base);
+    g_array_append_val(view->pieces, entry);
+    return true;
+}
+
+bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GError **error) {
+    *view = (View){g_array_new(false, false, sizeof(struct iovec)),
+                   g_ptr_array_new_with_free_func((GDestroyNotify)buffer_unref),
+                   g_ptr_array_new_with_free_func(g_free)};
+    uint64_t end = MIN(offset + length, reader->object->size);
+    if (offset >= end)
+        return true;
+    g_autoptr(GPtrArray) ranges = plan_read(reader, offset, end, error);
+    for (unsigned i = 0; ranges && i < ranges->len; i++) {
+        Range *range = ranges->pdata[i];
+        uint64_t from = MAX(offset, range->start), to = MIN(end, range->end);
+        if (!wait_for(reader, range, error) ||
+            !buffer_visit(range->bytes, from - range->start, to - from, add_piece, view, error))
+            return false;
+        g_ptr_array_add(view->buffers, buffer_ref(range->bytes));
+    }
+    return ranges != NULL;
+}
+
+bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error) {
+    g_auto(View) view = {0};
+    if (!reader_view(reader, offset, length, &view, error))
+        return false;
+    for (unsigned i = 0; i < view.pieces->len; i++) {
+        struct iovec piece = g_array_index(view.pieces, struct iovec, i);
+        out = mempcpy(out, piece.iov_base, piece.iov_len);
+    }
+    return true;
+}

@@ -1,0 +1,31 @@
+/* Reads one version of an object. Sequential reads fetch parallel ranges ahead, as far as the
+ * budget has room; other reads fetch what they ask for. Safe from any thread. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "core/transfer.h"
+
+typedef struct Reader Reader;
+
+Reader *reader_new(const Transfers *transfers, Object *object);
+void reader_free(Reader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
+
+/* Fails with ESTALE unless the version is still there. It does so by fetching the first bytes, so
+ * that reading a small file takes one request in all. */
+bool reader_verify(Reader *reader, GError **error);
+
+/* Bytes that were read, where they lie. */
+typedef struct {
+    GArray *pieces;     /* of struct iovec */
+    GPtrArray *buffers; /* these two keep the pieces alive */
+    GPtrArray *copies;
+} View;
+
+void view_clear(View *view);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(View, view_clear)
+
+/* Both stop at the end of the object. */
+bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GError **error);
+bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error);

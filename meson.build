@@ -1,0 +1,26 @@
+project(
+  'hourfs', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DHOURFS_VERSION="@0@"'.format(meson.project_version()),
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
+  meson.get_compiler('c').get_supported_arguments(
+    '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+    '-fstack-protector-strong',
+    # Callbacks take what their table gives them, and tables leave trailing fields out.
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+
+glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+
+subdir('core')
+
