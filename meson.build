@@ -23,4 +23,5 @@ add_project_arguments(
 glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 
 subdir('core')
+subdir('s3')
 

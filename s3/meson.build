@@ -1,0 +1,27 @@
+s3_dependencies = [core, dependency('libcurl'), dependency('libcrypto'), dependency('expat')]
+s3 = declare_dependency(
+  link_with: static_library(
+    's3',
+    'bucket.c',
+    'client.c',
+    'credentials.c',
+    'endpoint.c',
+    'errors.c',
+    'exchange.c',
+    'http.c',
+    'list.c',
+    'metadata.c',
+    'orphans.c',
+    'page.c',
+    'profile.c',
+    'sigv4.c',
+    'split.c',
+    'store.c',
+    'upload.c',
+    'xml.c',
+    dependencies: s3_dependencies,
+    include_directories: '..',
+  ),
+  dependencies: s3_dependencies,
+  include_directories: '..',
+)

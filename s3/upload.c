@@ -1,0 +1,207 @@
+#include "s3/upload.h"
+
+#include <inttypes.h>
+
+#include "s3/metadata.h"
+#include "s3/orphans.h"
+#include "s3/sigv4.h"
+#include "s3/xml.h"
+
+/* A smaller body costs no more than any other request. */
+#define BULK_BYTES MIB
+
+typedef struct {
+    Future *sent;   /* gives the part's ETag */
+    char *checksum; /* NULL for a copied part */
+} SentPart;
+
+typedef struct {
+    Upload upload;
+    Target *target;
+    char *id;
+    UploadNote *note;
+    bool names_checksums; /* Complete repeats each part's checksum */
+    bool complete;
+    GArray *parts;
+} S3Upload;
+
+static const S3Store *store_of(const Upload *upload) {
+    return (const S3Store *)upload->store;
+}
+
+static void add_condition(S3Call *call, const Target *target) {
+    if (target->replaces)
+        s3_call_header(call, "if-match: \"%s\"", target->replaces);
+    else
+        s3_call_header(call, "if-none-match: *");
+}
+
+static char *reply_etag(const S3Call *call, GError **error) {
+    g_autofree char *etag =
+        call->reply_root ? xml_find(call->job.exchange.reply, "ETag") : s3_call_etag(call);
+    if (s3_bare_etag(etag))
+        return g_steal_pointer(&etag);
+    error_set(error, EIO, "the server's reply has no ETag");
+    return NULL;
+}
+
+/* Makes the request that publishes an object. Any attempt may have succeeded unheard, and its
+ * repeat then looks like a conflict, so a failure is believed only once the object is not ours. */
+static Object *publish(const S3Store *store, S3Call *call, const Target *target, uint64_t size,
+                       bool *accepted, GError **error) {
+    add_condition(call, target);
+    g_autoptr(Future) published = s3_call_start(call);
+    g_autoptr(GError) failure = NULL;
+    *accepted = future_wait(published, &failure);
+    g_autofree char *etag = *accepted ? reply_etag(call, &failure) : NULL;
+    if (etag)
+        return target_result(target, etag, size, s3_call_time(call, "date"));
+    int code = error_code(failure);
+    Object *object = s3_find_own_write(store, target, size, code == EIO || code == ETIMEDOUT);
+    if (object)
+        return object;
+    if (code == ESTALE || code == EBUSY || (code == ENOENT && target->replaces))
+        target_conflict(target, error);
+    else
+        error_copy(error, failure);
+    return NULL;
+}
+
+static char *attach_content(S3Call *call, Buffer *content, GError **error) {
+    uint32_t crc;
+    if (!buffer_crc32c(content, &crc, error))
+        return NULL;
+    call->job.exchange.content = buffer_ref(content);
+    call->job.bulk = buffer_length(content) >= BULK_BYTES;
+    return s3_add_checksum(call, crc);
+}
+
+Object *s3_put(Store *base, const Target *target, Buffer *content, GError **error) {
+    const S3Store *store = (S3Store *)base;
+    g_autoptr(S3Call) call = s3_store_call(store, "PUT", target->key);
+    g_autofree char *checksum = attach_content(call, content, error);
+    if (!checksum)
+        return NULL;
+    s3_describe_target(call, store, target);
+    bool accepted;
+    return publish(store, g_steal_pointer(&call), target, buffer_length(content), &accepted, error);
+}
+
+static void sent_part_clear(void *data) {
+    SentPart *part = data;
+    g_clear_pointer(&part->sent, future_unref);
+    g_clear_pointer(&part->checksum, g_free);
+}
+
+Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **error) {
+    const S3Store *store = (S3Store *)base;
+    S3Call *call = s3_store_call(store, "POST", target->key);
+    call->reply_root = "InitiateMultipartUploadResult";
+    s3_call_query(call, "uploads", "");
+    s3_describe_target(call, store, target);
+    /* Not every store gives a checksum for a copied part. Sent parts are verified either way. */
+    if (!copies)
+        s3_call_header(call, "x-amz-checksum-algorithm: CRC32C");
+    g_autoptr(Future) created = s3_call_start(call);
+    if (!future_wait(created, error))
+        return NULL;
+    char *id = xml_find(call->job.exchange.reply, "UploadId");
+    if (!id) {
+        error_set(error, EIO, "the server gave no upload id");
+        return NULL;
+    }
+    S3Upload *upload = g_new(S3Upload, 1);
+    *upload = (S3Upload){.upload = {base},
+                         .target = target_copy(target),
+                         .id = id,
+                         .note = upload_note_new(store, target->key, id),
+                         .names_checksums = !copies,
+                         .parts = g_array_new(false, true, sizeof(SentPart))};
+    g_array_set_clear_func(upload->parts, sent_part_clear);
+    return &upload->upload;
+}
+
+static void on_part(S3Call *finished, GError *error) {
+    g_autoptr(S3Call) call = finished;
+    char *etag = error ? NULL : reply_etag(call, &error);
+    future_finish(call->job.future, etag, g_free, error);
+}
+
+static S3Call *part_call(const S3Upload *upload, Part part) {
+    S3Call *call = s3_store_call(store_of(&upload->upload), "PUT", upload->target->key);
+    g_autofree char *number = g_strdup_printf("%u", part.index + 1);
+    s3_call_query(call, "partNumber", number);
+    s3_call_query(call, "uploadId", upload->id);
+    call->done = on_part;
+    return call;
+}
+
+static Future *start_part(S3Upload *upload, Part part, S3Call *call, char *checksum) {
+    g_array_set_size(upload->parts, MAX(upload->parts->len, part.index + 1));
+    SentPart *slot = &g_array_index(upload->parts, SentPart, part.index);
+    sent_part_clear(slot);
+    *slot = (SentPart){s3_call_start(call), checksum};
+    return future_ref(slot->sent);
+}
+
+Future *s3_upload_send(Upload *base, Part part, Buffer *content) {
+    S3Upload *upload = (S3Upload *)base;
+    g_autoptr(S3Call) call = part_call(upload, part);
+    GError *error = NULL;
+    char *checksum = attach_content(call, content, &error);
+    return checksum ? start_part(upload, part, g_steal_pointer(&call), checksum)
+                    : future_new_finished(NULL, NULL, error);
+}
+
+Future *s3_upload_copy(Upload *base, Part part, const Object *source) {
+    S3Upload *upload = (S3Upload *)base;
+    S3Call *call = part_call(upload, part);
+    g_autofree char *path = g_strconcat("/", store_of(base)->root, source->key, NULL);
+    g_autofree char *encoded = sigv4_encode_path(path);
+    s3_call_header(call, "x-amz-copy-source: %s", encoded);
+    s3_call_header(call, "x-amz-copy-source-if-match: \"%s\"", source->version);
+    /* S3 refuses a range of a source that is no larger than the smallest part. */
+    if (part.length < source->size)
+        s3_call_header(call, "x-amz-copy-source-range: bytes=%" PRIu64 "-%" PRIu64, part.offset,
+                       part.offset + part.length - 1);
+    call->reply_root = "CopyPartResult";
+    call->slow = call->job.bulk = true;
+    return start_part(upload, part, call, NULL);
+}
+
+static GString *list_parts(const S3Upload *upload, unsigned count) {
+    GString *body = g_string_new("<CompleteMultipartUpload>");
+    for (unsigned i = 0; i < count; i++) {
+        const SentPart *part = &g_array_index(upload->parts, SentPart, i);
+        g_autofree char *etag = g_markup_escape_text(future_get(part->sent, NULL), -1);
+        g_string_append_printf(body, "<Part><PartNumber>%u</PartNumber><ETag>\"%s\"</ETag>", i + 1,
+                               etag);
+        if (upload->names_checksums)
+            g_string_append_printf(body, "<ChecksumCRC32C>%s</ChecksumCRC32C>", part->checksum);
+        g_string_append(body, "</Part>");
+    }
+    return g_string_append(body, "</CompleteMultipartUpload>");
+}
+
+Object *s3_upload_commit(Upload *base, unsigned parts, uint64_t size, GError **error) {
+    S3Upload *upload = (S3Upload *)base;
+    S3Call *call = s3_store_call(store_of(base), "POST", upload->target->key);
+    s3_call_query(call, "uploadId", upload->id);
+    s3_call_header(call, "content-type: application/xml");
+    s3_call_header(call, "x-amz-mp-object-size: %" PRIu64, size);
+    call->job.exchange.text = list_parts(upload, parts);
+    call->reply_root = "CompleteMultipartUploadResult";
+    call->slow = call->conflict_is_final = true;
+    /* Unless Complete is accepted the upload is aborted, even if the object turns out to be ours:
+     * it may have come from an earlier upload of the same write. */
+    return publish(store_of(base), call, upload->target, size, &upload->complete, error);
+}
+
+void s3_upload_free(Upload *base) {
+    S3Upload *upload = (S3Upload *)base;
+    upload_note_close(upload->note, upload->complete);
+    target_free(upload->target);
+    g_array_unref(upload->parts);
+    g_free(upload->id);
+    g_free(upload);
+}
