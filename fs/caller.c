@@ -1,0 +1,113 @@
+#include "fs/caller.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PF_SIGNALED 0x400
+/* Fields of /proc/PID/stat, counted from the state, which follows the name. */
+#define STAT_FLAGS 6
+#define STAT_EXIT_CODE 49
+
+static char *read_proc(pid_t pid, const char *file, size_t *length) {
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+    char *text = NULL;
+    return pid > 0 && g_file_get_contents(path, &text, length, NULL) ? text : NULL;
+}
+
+static uint64_t status_number(const char *status, const char *label, unsigned base) {
+    const char *line = strstr(status, label);
+    return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+bool caller_is_named(pid_t pid, const char *const *names) {
+    g_autofree char *name = read_proc(pid, "comm", NULL);
+    return name && g_strv_contains(names, g_strchomp(name));
+}
+
+bool caller_is_gone(pid_t pid) {
+    g_autofree char *status = read_proc(pid, "status", NULL);
+    return status ? strstr(status, "\nState:\tZ") != NULL : kill(pid, 0) != 0 && errno == ESRCH;
+}
+
+bool caller_has_option(pid_t pid, const char *option, char letter) {
+    size_t length = 0;
+    g_autofree char *words = read_proc(pid, "cmdline", &length);
+    for (const char *word = words; words && word < words + length; word += strlen(word) + 1)
+        if (g_str_equal(word, option) ||
+            (letter && word[0] == '-' && word[1] != '-' && strchr(word, letter)))
+            return true;
+    return false;
+}
+
+/* A process that closes files during exec holds a lock that /proc/PID/stat and /proc/PID/fd wait
+ * for, while it waits for us. Its status is safe to read, and tells the cases apart: an exiting
+ * process has no memory left, and one in exec has no program mapped yet. */
+static bool is_exiting(const char *status) {
+    return !strstr(status, "\nVmExe:");
+}
+
+static bool is_in_exec(const char *status) {
+    return !is_exiting(status) && status_number(status, "\nVmExe:", 10) == 0;
+}
+
+bool caller_was_killed(const Caller *caller) {
+    g_autofree char *status = read_proc(caller->pid, "status", NULL);
+    g_autofree char *stat =
+        status && is_exiting(status) ? read_proc(caller->pid, "stat", NULL) : NULL;
+    const char *name_end = stat ? strrchr(stat, ')') : NULL;
+    if (!name_end)
+        return false;
+    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", -1);
+    if (g_strv_length(fields) <= STAT_EXIT_CODE ||
+        !(g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & PF_SIGNALED))
+        return false;
+    /* A normal exit also signals the process's other threads, and one of them may close the files.
+     * The exit code tells, to those who may see it. */
+    bool sees_exit_code = geteuid() == 0 || geteuid() == caller->uid;
+    return !sees_exit_code || (g_ascii_strtoull(fields[STAT_EXIT_CODE], NULL, 10) & 0x7f) != 0;
+}
+
+bool caller_is_told_to_stop(pid_t pid) {
+    static const int stopping[] = {SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM};
+    g_autofree char *status = read_proc(pid, "status", NULL);
+    if (!status)
+        return true;
+    uint64_t waiting =
+        status_number(status, "\nSigPnd:", 16) | status_number(status, "\nShdPnd:", 16);
+    for (size_t i = 0; i < G_N_ELEMENTS(stopping); i++)
+        if (waiting & UINT64_C(1) << (stopping[i] - 1))
+            return true;
+    return false;
+}
+
+static bool may_hold(pid_t pid, uint64_t inode) {
+    g_autofree char *status = read_proc(pid, "status", NULL);
+    if (!status || is_exiting(status))
+        return false;
+    g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
+    g_autoptr(GDir) descriptors = is_in_exec(status) ? NULL : g_dir_open(folder, 0, NULL);
+    for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
+        g_autofree char *link = g_build_filename(folder, name, NULL);
+        struct statx info;
+        /* DONT_SYNC, so that no filesystem is asked, least of all this one. */
+        if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &info) == 0 &&
+            info.stx_ino == inode)
+            return true;
+    }
+    return !descriptors;
+}
+
+bool caller_closes_last(pid_t pid, pid_t opener, uint64_t inode) {
+    if (pid <= 0 || may_hold(pid, inode) || (opener != pid && may_hold(opener, inode)))
+        return false;
+    g_autofree char *file = g_strdup_printf("task/%d/children", pid);
+    g_autofree char *children = read_proc(pid, file, NULL);
+    for (char *next = children; next && g_ascii_isdigit(*next); next += *next == ' ')
+        if (may_hold((pid_t)g_ascii_strtoll(next, &next, 10), inode))
+            return false;
+    return true;
+}

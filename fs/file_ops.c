@@ -1,0 +1,139 @@
+/* The requests about a file's contents. */
+#include <fcntl.h>
+
+#include "fs/closing.h"
+#include "fs/handle.h"
+#include "fs/request.h"
+
+static Handle *handle_of(const struct fuse_file_info *info) {
+    return info ? GSIZE_TO_POINTER(info->fh) : NULL;
+}
+
+/* Writers bypass the page cache, so that they get each error at once and are told apart. */
+static void describe(struct fuse_file_info *info, Handle *handle) {
+    info->fh = GPOINTER_TO_SIZE(handle);
+    info->direct_io = !handle->cached;
+    info->keep_cache = handle->cached;
+    info->noflush = !handle->writes;
+}
+
+void op_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
+    g_autoptr(GError) error = NULL;
+    Caller caller = request_caller(request, NULL);
+    if ((info->flags & O_ACCMODE) == O_RDONLY)
+        request_allow_interrupt(request);
+    Handle *handle = handle_open(request_fs(request), node, info->flags, &caller, &error);
+    request_end();
+    if (!handle) {
+        request_reply(request, error, "open", node, NULL);
+        return;
+    }
+    describe(info, handle);
+    if (fuse_reply_open(request, info) != 0)
+        handle_release(handle);
+}
+
+void op_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+               struct fuse_file_info *info) {
+    Fs *fs = request_fs(request);
+    g_autoptr(GError) error = NULL;
+    Caller caller = request_caller(request, NULL);
+    NodeStatus status;
+    Handle *handle = handle_create(fs, parent, name, info->flags, &caller, &status, &error);
+    if (!handle) {
+        request_reply(request, error, "create", parent, name);
+        return;
+    }
+    describe(info, handle);
+    struct fuse_entry_param entry = request_entry(status);
+    if (fuse_reply_create(request, &entry, info) != 0) {
+        file_abandon(handle->file, "its creator has gone");
+        handle_release(handle);
+        nodes_forget(fs->nodes, status.id, 1);
+    }
+}
+
+void op_read(fuse_req_t request, fuse_ino_t node, size_t length, off_t offset,
+             struct fuse_file_info *info) {
+    Handle *handle = handle_of(info);
+    g_autoptr(GError) error = NULL;
+    g_auto(View) view = {0};
+    g_autofree char *copy = handle->file ? g_malloc(length) : NULL;
+    request_allow_interrupt(request);
+    bool read = handle->file ? file_read(handle->file, (uint64_t)offset, copy, &length, &error)
+                             : reader_view(handle->reader, (uint64_t)offset, length, &view, &error);
+    request_end();
+    if (!read)
+        request_reply(request, error, "read", node, NULL);
+    else if (handle->file)
+        fuse_reply_buf(request, copy, length);
+    else
+        fuse_reply_iov(request, (struct iovec *)(void *)view.pieces->data, (int)view.pieces->len);
+}
+
+void op_write(fuse_req_t request, fuse_ino_t node, const char *data, size_t length, off_t offset,
+              struct fuse_file_info *info) {
+    g_autoptr(GError) error = NULL;
+    Caller caller = request_caller(request, info);
+    /* The kernel's idea of the end is that of an earlier landing, when a new hour starts anew. */
+    uint64_t at = info->flags & O_APPEND ? AT_END : (uint64_t)offset;
+    if (file_write(handle_of(info)->file, &caller, at, data, length, &error))
+        fuse_reply_write(request, length);
+    else
+        request_reply(request, error, "write", node, NULL);
+}
+
+void op_flush(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
+    Handle *handle = handle_of(info);
+    g_autoptr(GError) error = NULL;
+    Caller caller = request_caller(request, info);
+    if (handle->writes)
+        file_flush(handle->file, &caller, handle->opener, handle->inode, &error);
+    request_reply(request, error, "close", node, NULL);
+}
+
+void op_fsync(fuse_req_t request, fuse_ino_t node, int data_only, struct fuse_file_info *info) {
+    g_autoptr(GError) error = NULL;
+    if (handle_of(info)->file)
+        file_sync(handle_of(info)->file, &error);
+    request_reply(request, error, "sync", node, NULL);
+}
+
+void op_release(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
+    handle_release(handle_of(info));
+    fuse_reply_err(request, 0);
+}
+
+void op_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t offset, off_t length,
+                  struct fuse_file_info *info) {
+    if (mode & ~FALLOC_FL_KEEP_SIZE) {
+        fuse_reply_err(request, EOPNOTSUPP);
+        return;
+    }
+    File *file = handle_of(info)->file;
+    uint64_t end = (uint64_t)offset + (uint64_t)length;
+    g_autoptr(GError) error = NULL;
+    if (mode == 0 && end > file->size)
+        file_resize(file, end, &error);
+    request_reply(request, error, "extend", node, NULL);
+}
+
+/* Modes and owners are accepted and not kept: an object has neither. */
+void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted, int which,
+                struct fuse_file_info *info) {
+    Fs *fs = request_fs(request);
+    g_autoptr(GError) error = NULL;
+    Caller caller = request_caller(request, NULL);
+    if (which & FUSE_SET_ATTR_SIZE)
+        node_resize(fs, node, handle_of(info), (uint64_t)wanted->st_size, &caller, &error);
+    else if (which & FUSE_SET_ATTR_MTIME_NOW)
+        node_set_mtime(fs, node, NO_TIME, &error);
+    else if (which & FUSE_SET_ATTR_MTIME)
+        node_set_mtime(fs, node, time_from_timespec(wanted->st_mtim), &error);
+    if (error) {
+        request_reply(request, error, "change", node, NULL);
+        return;
+    }
+    NodeStatus status = nodes_status(fs->nodes, node);
+    fuse_reply_attr(request, &status.info, status.valid);
+}

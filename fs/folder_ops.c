@@ -1,0 +1,149 @@
+/* The requests about folders. */
+#include "fs/folders.h"
+#include "fs/handle.h"
+#include "fs/listing.h"
+#include "fs/request.h"
+#include "fs/write_behind.h"
+
+#define DOT_ENTRIES 2
+
+/* The kernel sends one request at a time for each open folder. */
+typedef struct {
+    FolderListing *listing;
+} OpenFolder;
+
+typedef struct {
+    fuse_req_t request;
+    NodeId node;
+    Entry folder;
+    GString *path; /* the folder's, with room for a name */
+    char *buffer;
+    size_t size, used;
+    bool plus;
+} Reply;
+
+void op_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
+    OpenFolder *open = g_new0(OpenFolder, 1);
+    info->fh = GPOINTER_TO_SIZE(open);
+    if (fuse_reply_open(request, info) != 0)
+        g_free(open);
+}
+
+void op_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
+    g_autofree OpenFolder *open = GSIZE_TO_POINTER(info->fh);
+    g_clear_pointer(&open->listing, folder_listing_free);
+    fuse_reply_err(request, 0);
+}
+
+/* An entry with no node leaves the lookup to the kernel, should it need one. */
+static void add_node(const Reply *reply, const char *name, struct fuse_entry_param *param) {
+    Fs *fs = request_fs(reply->request);
+    g_auto(Entry) entry = {0};
+    if (!fs->options->stored_mtime && fs->lake->config.lifetime.longest >= 1 &&
+        resolve(fs, &reply->folder, name, &entry, NULL) && entry.kind != KIND_NOTHING)
+        *param = request_entry(nodes_enter(fs->nodes, reply->node, name, &entry));
+}
+
+/* `listed` ends in a slash for a folder. Returns false if it does not fit. */
+static bool add_entry(Reply *reply, const char *listed, off_t next) {
+    bool is_folder = key_is_folder(listed);
+    char name[NAME_MAX + 1];
+    g_strlcpy(name, listed, MIN(sizeof name, strlen(listed) + 1 - is_folder));
+    size_t folder_length = reply->path->len;
+    struct fuse_entry_param param = {
+        .attr = {.st_ino = key_hash(g_string_append(reply->path, listed)->str),
+                 .st_mode = is_folder ? S_IFDIR : S_IFREG}};
+    g_string_truncate(reply->path, folder_length);
+
+    char *at = reply->buffer + reply->used;
+    size_t room = reply->size - reply->used;
+    size_t needed = reply->plus
+                        ? fuse_add_direntry_plus(reply->request, NULL, 0, name, NULL, 0)
+                        : fuse_add_direntry(reply->request, at, room, name, &param.attr, next);
+    if (needed > room)
+        return false;
+    if (reply->plus && next > DOT_ENTRIES)
+        add_node(reply, name, &param);
+    if (reply->plus)
+        fuse_add_direntry_plus(reply->request, at, room, name, &param, next);
+    reply->used += needed;
+    return true;
+}
+
+static void read_folder(fuse_req_t request, NodeId node, size_t size, off_t offset,
+                        OpenFolder *open, bool plus) {
+    Fs *fs = request_fs(request);
+    g_auto(Entry) folder = {0};
+    g_autoptr(GError) error = NULL;
+    nodes_get(fs->nodes, node, &folder);
+    request_allow_interrupt(request);
+    if (offset == 0 || !open->listing) {
+        g_clear_pointer(&open->listing, folder_listing_free);
+        open->listing = folder_listing_new(fs, &folder, &error);
+    }
+    if (!open->listing) {
+        request_reply(request, error, "list", node, NULL);
+        return;
+    }
+    g_autofree char *path = nodes_path(fs->nodes, node, NULL), *buffer = g_malloc(size);
+    g_autoptr(GString) room_for_names = g_string_new(path);
+    Reply reply = {request, node, folder, room_for_names, buffer, size, 0, plus};
+    const GPtrArray *names = open->listing->names;
+    for (off_t i = offset; i >= 0 && i < (off_t)names->len + DOT_ENTRIES; i++) {
+        const char *listed = i == 0 ? "./" : i == 1 ? "../" : names->pdata[i - DOT_ENTRIES];
+        if (!add_entry(&reply, listed, i + 1))
+            break;
+    }
+    request_end();
+    fuse_reply_buf(request, buffer, reply.used);
+}
+
+void op_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+                struct fuse_file_info *info) {
+    read_folder(request, node, size, offset, GSIZE_TO_POINTER(info->fh), false);
+}
+
+void op_readdirplus(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+                    struct fuse_file_info *info) {
+    read_folder(request, node, size, offset, GSIZE_TO_POINTER(info->fh), true);
+}
+
+void op_fsyncdir(fuse_req_t request, fuse_ino_t node, int data_only, struct fuse_file_info *info) {
+    Fs *fs = request_fs(request);
+    g_auto(Entry) folder = {0};
+    g_autoptr(GError) error = NULL;
+    nodes_get(fs->nodes, node, &folder);
+    g_autofree char *dataset = lake_dataset_of(fs->lake, folder.path);
+    request_allow_interrupt(request);
+    if (!fs->write_behind || write_behind_sync(fs->write_behind, dataset, &error))
+        folders_write_markers(fs->folders, folder.path, 0, &error);
+    request_reply(request, error, "sync", node, NULL);
+}
+
+void op_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode) {
+    Fs *fs = request_fs(request);
+    g_auto(Entry) folder = {0};
+    g_autoptr(GError) error = NULL;
+    nodes_get(fs->nodes, parent, &folder);
+    g_autofree char *key = g_strconcat(folder.path, name, "/", NULL);
+    if (!lens_check_writable(folder.lens, &error) || !folders_make(fs->folders, key, &error)) {
+        request_reply(request, error, "make the folder", parent, name);
+        return;
+    }
+    Entry made = {.kind = KIND_FOLDER, .lens = folder.lens, .path = key};
+    NodeId node = nodes_enter(fs->nodes, parent, name, &made).id;
+    request_reply_entry(request, nodes_set_owner(fs->nodes, node, fuse_req_ctx(request)->uid));
+}
+
+void op_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    Fs *fs = request_fs(request);
+    g_auto(Entry) folder = {0}, entry = {0};
+    g_autoptr(GError) error = NULL;
+    nodes_get(fs->nodes, parent, &folder);
+    g_autofree char *key = g_strconcat(folder.path, name, "/", NULL);
+    if (lens_check_writable(folder.lens, &error) && resolve(fs, &folder, name, &entry, &error) &&
+        (!entry.helper || error_set(&error, EPERM, "that name is reserved")) &&
+        folders_remove(fs->folders, key, &error))
+        nodes_detach(fs->nodes, parent, name, true);
+    request_reply(request, error, "remove the folder", parent, name);
+}

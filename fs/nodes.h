@@ -1,0 +1,43 @@
+/* The inodes that the kernel knows. Each version of a file gets its own, so that the page cache
+ * never holds a mix of two. Safe from any thread; no call waits for the store. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "fs/resolve.h"
+
+typedef uint64_t NodeId;
+#define ROOT_NODE 1
+
+/* How to show a node, and for how many seconds the kernel may go on doing so. */
+typedef struct {
+    NodeId id;
+    struct stat info;
+    double valid;
+} NodeStatus;
+
+Nodes *nodes_new(Fs *fs);
+void nodes_free(Nodes *nodes);
+
+/* Counts one more kernel reference to the node for `entry`, making it if need be. */
+NodeStatus nodes_enter(Nodes *nodes, NodeId parent, const char *name, const Entry *entry);
+void nodes_forget(Nodes *nodes, NodeId id, uint64_t references);
+
+void nodes_get(Nodes *nodes, NodeId id, Entry *entry);
+NodeStatus nodes_status(Nodes *nodes, NodeId id);
+/* Below the mount point; a folder's ends in a slash. `name` may be NULL. */
+char *nodes_path(Nodes *nodes, NodeId id, const char *name);
+
+void nodes_set(Nodes *nodes, NodeId id, const Entry *entry);
+/* The creator of a file is its owner while it is written, so that it may set its time and mode. */
+NodeStatus nodes_set_owner(Nodes *nodes, NodeId id, uid_t uid);
+/* For a name that was removed: whatever takes it next is another inode. */
+void nodes_detach(Nodes *nodes, NodeId parent, const char *name, bool is_folder);
+void nodes_move(Nodes *nodes, NodeId parent, const char *name, NodeId new_parent,
+                const char *new_name, const Entry *entry);
+
+/* Whether a reader may use the page cache. If so it must call nodes_end_cached_read later. */
+bool nodes_begin_cached_read(Nodes *nodes, NodeId id);
+void nodes_end_cached_read(Nodes *nodes, NodeId id);
+/* False if readers are using the page cache; the next lookup then gives a node that has none. */
+bool nodes_begin_write(Nodes *nodes, NodeId id);

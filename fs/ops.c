@@ -1,0 +1,204 @@
+/* The requests about names and attributes, and the table of all handlers. */
+#include "fs/ops.h"
+
+#include <stdio.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "core/sync.h"
+#include "fs/handle.h"
+#include "fs/recent.h"
+#include "fs/removing.h"
+#include "fs/renaming.h"
+#include "fs/request.h"
+#include "fs/unstored.h"
+
+#define XATTR_URL "user.hourfs.url"
+#define JUST_WRITTEN_SECONDS 3.0
+
+static void op_init(void *data, struct fuse_conn_info *connection) {
+    const Fs *fs = data;
+    connection->max_write = MIB;
+    /* Read-ahead must not take every thread. */
+    connection->max_background = fs->options->threads / 2;
+    connection->congestion_threshold = connection->max_background;
+    /* The first would reorder the pieces of a large write. The second only costs requests here,
+     * where a changed file is another inode. */
+    connection->want &= ~(unsigned)(FUSE_CAP_ASYNC_DIO | FUSE_CAP_AUTO_INVAL_DATA);
+}
+
+static bool resolve_in(Fs *fs, NodeId parent, const char *name, Entry *entry, GError **error) {
+    g_auto(Entry) folder = {0};
+    nodes_get(fs->nodes, parent, &folder);
+    return resolve(fs, &folder, name, entry, error);
+}
+
+static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    Fs *fs = request_fs(request);
+    g_auto(Entry) entry = {0};
+    g_autoptr(GError) error = NULL;
+    request_allow_interrupt(request);
+    if (!resolve_in(fs, parent, name, &entry, &error)) {
+        request_reply(request, error, "look up", parent, name);
+        return;
+    }
+    recent_add(fs->looked_up, key_hash(entry.path));
+    request_end();
+    if (entry.kind == KIND_NOTHING)
+        fuse_reply_err(request, ENOENT);
+    else
+        request_reply_entry(request, nodes_enter(fs->nodes, parent, name, &entry));
+}
+
+static void op_forget(fuse_req_t request, fuse_ino_t node, uint64_t references) {
+    nodes_forget(request_fs(request)->nodes, node, references);
+    fuse_reply_none(request);
+}
+
+static void op_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
+    NodeStatus status = nodes_status(request_fs(request)->nodes, node);
+    fuse_reply_attr(request, &status.info, status.valid);
+}
+
+static void op_readlink(fuse_req_t request, fuse_ino_t node) {
+    Fs *fs = request_fs(request);
+    g_auto(Entry) entry = {0};
+    nodes_get(fs->nodes, node, &entry);
+    g_autofree char *target = resolve_now(fs, entry.path);
+    fuse_reply_readlink(request, target);
+}
+
+static void op_unlink(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    Fs *fs = request_fs(request);
+    g_auto(Entry) entry = {0};
+    g_autoptr(GError) error = NULL;
+    if (resolve_in(fs, parent, name, &entry, &error) && lens_check_writable(entry.lens, &error) &&
+        remove_name(fs, &entry, fuse_req_ctx(request)->pid, &error))
+        nodes_detach(fs->nodes, parent, name, false);
+    request_reply(request, error, "remove", parent, name);
+}
+
+static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
+                      fuse_ino_t new_parent, const char *new_name, unsigned flags) {
+    /* The kernel has seen to RENAME_NOREPLACE, and a new key is written only if it is free. */
+    if (flags & ~(unsigned)RENAME_NOREPLACE) {
+        fuse_reply_err(request, EINVAL);
+        return;
+    }
+    Fs *fs = request_fs(request);
+    g_auto(Entry) from = {0}, to = {0};
+    g_autoptr(GError) error = NULL;
+    if (resolve_in(fs, parent, name, &from, &error) &&
+        resolve_in(fs, new_parent, new_name, &to, &error) &&
+        lens_check_writable(from.lens, &error) && lens_check_writable(to.lens, &error) &&
+        rename_entry(fs, &from, &to, &error))
+        nodes_move(fs->nodes, parent, name, new_parent, new_name, &to);
+    request_reply(request, error, "rename", parent, name);
+}
+
+static void refuse_special(fuse_req_t request, NodeId parent, const char *name) {
+    g_autoptr(GError) error = NULL;
+    error_set(&error, EPERM, "only files and folders can be stored, not links or devices");
+    request_reply(request, error, "create", parent, name);
+}
+
+static void op_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device) {
+    refuse_special(request, parent, name);
+}
+
+static void op_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
+                       const char *name) {
+    refuse_special(request, parent, name);
+}
+
+static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name) {
+    refuse_special(request, parent, name);
+}
+
+/* A bucket has no size. Programs that check for room must find plenty. */
+static void op_statfs(fuse_req_t request, fuse_ino_t node) {
+    const fsblkcnt_t blocks = (UINT64_C(1) << 50) / MIB;
+    const fsfilcnt_t files = UINT64_C(1) << 32;
+    fuse_reply_statfs(request, &(struct statvfs){.f_bsize = MIB,
+                                                 .f_frsize = MIB,
+                                                 .f_blocks = blocks,
+                                                 .f_bfree = blocks,
+                                                 .f_bavail = blocks,
+                                                 .f_files = files,
+                                                 .f_ffree = files,
+                                                 .f_namemax = NAME_MAX});
+}
+
+static char *url_of(Fs *fs, NodeId node) {
+    g_auto(Entry) entry = {0};
+    nodes_get(fs->nodes, node, &entry);
+    g_autofree char *key =
+        entry.file ? file_key(entry.file) : g_strdup(entry.object ? entry.object->key : entry.path);
+    return key ? fs->lake->store->ops->url(fs->lake->store, key) : NULL;
+}
+
+static char *xattr_value(Fs *fs, NodeId node, const char *name) {
+    if (g_str_equal(name, XATTR_URL))
+        return url_of(fs, node);
+    if (node != ROOT_NODE)
+        return NULL;
+    if (g_str_equal(name, FS_XATTR_PID))
+        return g_strdup_printf("%d", getpid());
+    if (g_str_equal(name, FS_XATTR_WRITING))
+        return g_strdup(
+            fs->committing > 0 || clock_now() < fs->last_write + JUST_WRITTEN_SECONDS ? "1" : "0");
+    return g_str_equal(name, FS_XATTR_UNSTORED) ? unstored_report(fs->unstored) : NULL;
+}
+
+static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room) {
+    g_autofree char *value = xattr_value(request_fs(request), node, name);
+    if (!value)
+        fuse_reply_err(request, ENODATA);
+    else if (room == 0)
+        fuse_reply_xattr(request, strlen(value));
+    else if (room < strlen(value))
+        fuse_reply_err(request, ERANGE);
+    else
+        fuse_reply_buf(request, value, strlen(value));
+}
+
+/* None are listed, or `cp -a` would put a URL on its copy. */
+static void op_listxattr(fuse_req_t request, fuse_ino_t node, size_t room) {
+    if (room == 0)
+        fuse_reply_xattr(request, 0);
+    else
+        fuse_reply_buf(request, NULL, 0);
+}
+
+const struct fuse_lowlevel_ops fs_operations = {
+    .init = op_init,
+    .lookup = op_lookup,
+    .forget = op_forget,
+    .getattr = op_getattr,
+    .setattr = op_setattr,
+    .readlink = op_readlink,
+    .mknod = op_mknod,
+    .mkdir = op_mkdir,
+    .unlink = op_unlink,
+    .rmdir = op_rmdir,
+    .symlink = op_symlink,
+    .rename = op_rename,
+    .link = op_link,
+    .open = op_open,
+    .create = op_create,
+    .read = op_read,
+    .write = op_write,
+    .flush = op_flush,
+    .release = op_release,
+    .fsync = op_fsync,
+    .fallocate = op_fallocate,
+    .opendir = op_opendir,
+    .readdir = op_readdir,
+    .readdirplus = op_readdirplus,
+    .releasedir = op_releasedir,
+    .fsyncdir = op_fsyncdir,
+    .statfs = op_statfs,
+    .getxattr = op_getxattr,
+    .listxattr = op_listxattr,
+};

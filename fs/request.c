@@ -1,0 +1,55 @@
+#include "fs/request.h"
+
+#include "core/log.h"
+
+Caller request_caller(fuse_req_t request, const struct fuse_file_info *file) {
+    const struct fuse_ctx *context = fuse_req_ctx(request);
+    return (Caller){context->pid, context->uid, file ? file->lock_owner : 0};
+}
+
+/* The kernel reports any signal, but programs do not expect EINTR from a file for a timer's. */
+static bool should_give_up(void *request) {
+    return fuse_session_exited(request_fs(request)->session) ||
+           (fuse_req_interrupted(request) && caller_is_told_to_stop(fuse_req_ctx(request)->pid));
+}
+
+void request_allow_interrupt(fuse_req_t request) {
+    future_set_give_up_check(should_give_up, request);
+}
+
+void request_end(void) {
+    future_set_give_up_check(NULL, NULL);
+}
+
+/* These are answers that programs expect and act on, not faults. */
+static bool is_routine(int code, const char *verb) {
+    return code == ENOENT || code == ENOTEMPTY || code == EXDEV || code == EINTR ||
+           code == ECANCELED || (code == ESTALE && g_str_equal(verb, "open"));
+}
+
+void request_reply(fuse_req_t request, const GError *error, const char *verb, NodeId node,
+                   const char *name) {
+    int code = error_code(error);
+    request_end();
+    if (error) {
+        g_autofree char *path = nodes_path(request_fs(request)->nodes, node, name);
+        log_write(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, "cannot %s '/%s': %s", verb, path,
+                  error->message);
+    }
+    fuse_reply_err(request, code);
+}
+
+struct fuse_entry_param request_entry(NodeStatus status) {
+    return (struct fuse_entry_param){.ino = status.id,
+                                     .attr = status.info,
+                                     .attr_timeout = status.valid,
+                                     .entry_timeout = status.valid};
+}
+
+void request_reply_entry(fuse_req_t request, NodeStatus status) {
+    Nodes *nodes = request_fs(request)->nodes;
+    struct fuse_entry_param entry = request_entry(status);
+    request_end();
+    if (fuse_reply_entry(request, &entry) != 0)
+        nodes_forget(nodes, status.id, 1);
+}
