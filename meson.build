@@ -25,4 +25,7 @@ glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 subdir('core')
 subdir('s3')
 subdir('fs')
+subdir('tools')
+
+hourfs = executable('hourfs', 'tools/main.c', dependencies: tools, install: true)
 

@@ -1,0 +1,9 @@
+/* Each command sets `error` when it returns another status than STATUS_DONE. */
+#pragma once
+
+#include "tools/options.h"
+
+typedef enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 } Status;
+
+Status command_mount(const Options *options, GError **error);
+Status command_unmount(const Options *options, GError **error);

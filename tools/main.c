@@ -1,0 +1,73 @@
+#include <signal.h>
+
+#include "core/log.h"
+#include "tools/commands.h"
+
+typedef struct {
+    const char *name;
+    CommandBit bit;
+    Status (*run)(const Options *options, GError **error);
+    unsigned argument_count;
+    const char *arguments, *summary, *example;
+} Command;
+
+static const Command commands[] = {
+    {"mount", FOR_MOUNT, command_mount, 2, "SOURCE MOUNTPOINT",
+     "mount s3:// (all buckets), s3://BUCKET[/PREFIX] or file:///DIR",
+     "hourfs mount s3://lake /mnt/lake"},
+    {"unmount", FOR_UNMOUNT, command_unmount, 1, "MOUNTPOINT",
+     "wait for uploads and unmount; fails if any file was not stored", "hourfs unmount /mnt/lake"},
+};
+
+static void print_commands(FILE *out) {
+    fputs("Usage: hourfs COMMAND [OPTION...] ARGUMENT...\n\n", out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n'hourfs COMMAND --help' shows a command's options.\n", out);
+}
+
+static Status run(const Command *command, char **words, GError **error) {
+    g_auto(Options) options = {0};
+    if (!options_parse(&options, command->bit, words, error))
+        return STATUS_USAGE;
+    if (options.help) {
+        printf("Usage: hourfs %s [OPTION...] %s\n%s\n\n", command->name, command->arguments,
+               command->summary);
+        options_print_help(command->bit, stdout);
+        printf("\nExample: %s\n", command->example);
+        return STATUS_DONE;
+    }
+    if (options.arguments->len != command->argument_count) {
+        error_set(error, EINVAL, "expected %s, as in: %s", command->arguments, command->example);
+        return STATUS_USAGE;
+    }
+    return command->run(&options, error);
+}
+
+int main(int argc, char **argv) {
+    signal(SIGPIPE, SIG_IGN);
+    const char *name = argc > 1 ? argv[1] : "";
+    if (g_str_equal(name, "--version")) {
+        puts("hourfs " HOURFS_VERSION);
+        return STATUS_DONE;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, name)) {
+        print_commands(stdout);
+        return STATUS_DONE;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (!g_str_equal(name, commands[i].name))
+            continue;
+        g_autoptr(GError) error = NULL;
+        Status status = run(&commands[i], argv + 2, &error);
+        if (error)
+            log_error("%s", error->message);
+        if (status == STATUS_USAGE)
+            fprintf(stderr, "'hourfs %s --help' shows the options.\n", name);
+        return (int)status;
+    }
+    if (*name)
+        log_error("unknown command '%s'", name);
+    print_commands(stderr);
+    return STATUS_USAGE;
+}

@@ -1,0 +1,190 @@
+#include "tools/options.h"
+
+#include "core/partition.h"
+#include "core/transfer.h"
+#include "tools/quantity.h"
+
+typedef struct {
+    const char *name;
+    size_t field;
+    const char *placeholder;  /* NULL for a flag */
+    const Quantity *quantity; /* NULL for text */
+    const char *initial;
+    const char *help;
+    const char *lowest, *highest;
+    char letter;
+    unsigned commands; /* 0 for the mount alone */
+} Option;
+
+#define FIELD(name) offsetof(Options, name)
+
+static const Option table[] = {
+    {"endpoint", FIELD(endpoint), "URL", NULL, NULL, "an S3 server other than AWS"},
+    {"region", FIELD(region), "NAME", NULL, NULL, "where to look for the bucket first"},
+    {"profile", FIELD(profile), "NAME", NULL, NULL, "a profile of the AWS CLI's files"},
+    {"anonymous", FIELD(anonymous), NULL, NULL, NULL, "send no credentials"},
+    {"ca-bundle", FIELD(ca_bundle), "FILE", NULL, NULL, "the certificate authorities to trust"},
+    {"sse", FIELD(sse), "KIND", NULL, NULL, "encrypt with AES256, aws:kms or aws:kms:dsse"},
+    {"sse-kms-key", FIELD(sse_kms_key), "KEY", NULL, NULL, "the KMS key; implies aws:kms"},
+    {"storage-class", FIELD(storage_class), "CLASS", NULL, NULL, "such as STANDARD_IA"},
+
+    {"partition", FIELD(partition), "TEMPLATE", NULL, PARTITION_DEFAULT,
+     "where new files land, or 'none'"},
+    {"timezone", FIELD(timezone), "ZONE", NULL, "UTC", "of the partitions"},
+    {"lookback", FIELD(lookback), "N", &quantity_count, "1000000",
+     "objects of a folder that short names reach back over", "1", "100000000"},
+    {"replace", FIELD(replace), NULL, NULL, NULL, "overwrite a name that this hour has already"},
+    {"allow-delete", FIELD(allow_delete), NULL, NULL, NULL, "let any object be removed or renamed"},
+    {"read-only", FIELD(read_only), NULL, NULL, NULL, "refuse all changes"},
+    {"stored-mtime", FIELD(stored_mtime), NULL, NULL, NULL,
+     "show writers' times on exact paths too, at a request each"},
+    {"write-behind", FIELD(write_behind), "DIR", NULL, NULL,
+     "let close return once the file is in a journal there"},
+
+    {"part-size", FIELD(part_size), "SIZE", &quantity_size, NULL,
+     "a fixed size for parts; else 8M, and growing", "5M", "5G"},
+    {"multipart-threshold", FIELD(multipart_threshold), "SIZE", &quantity_size, NULL,
+     "the largest file sent in one request; else one part", "0", "5G"},
+    {"concurrency", FIELD(concurrency), "N", &quantity_count, "64", "requests in flight", "1",
+     "1024"},
+    {"memory", FIELD(memory), "SIZE", &quantity_size, "256M", "the cap on buffers", "16M", "1T"},
+    {"cache-ttl", FIELD(cache_ttl), "TIME", &quantity_time, NULL,
+     "how long listings are kept; else 1s to 60s, by their cost", "0", "24h"},
+    {"retry-timeout", FIELD(retry_timeout), "TIME", &quantity_time, "2m",
+     "how long an outage is waited out", "0", "24h"},
+
+    {"uid", FIELD(uid), "N", &quantity_count, NULL, "the owner that files show", "0", "4294967294"},
+    {"gid", FIELD(gid), "N", &quantity_count, NULL, "the group that files show", "0", "4294967294"},
+    {"umask", FIELD(umask), "OCTAL", &quantity_octal, "022", "the permissions that they lack", "0",
+     "777"},
+    {"log-file", FIELD(log_file), "FILE", NULL, NULL, "log there instead of to syslog"},
+    {"foreground", FIELD(foreground), NULL, NULL, NULL, "do not leave a daemon", .letter = 'f'},
+    {"verbose", FIELD(verbose), NULL, NULL, NULL, "log every request", .letter = 'v'},
+    {"help", FIELD(help), NULL, NULL, NULL, "show this", .letter = 'h', .commands = ~0U},
+};
+
+static bool applies(const Option *option, CommandBit command) {
+    return (option->commands ? option->commands : FOR_MOUNT) & command;
+}
+
+static const Option *find(CommandBit command, const char *name, char letter) {
+    for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++)
+        if (applies(option, command) &&
+            (name ? g_str_equal(option->name, name) : option->letter == letter))
+            return option;
+    return NULL;
+}
+
+static bool set_number(const Option *option, const char *value, uint64_t *field, GError **error) {
+    const Quantity *quantity = option->quantity;
+    uint64_t lowest = 0, highest = 0;
+    quantity_parse(quantity, option->lowest, &lowest);
+    quantity_parse(quantity, option->highest, &highest);
+    if (!quantity_parse(quantity, value, field))
+        return error_set(error, EINVAL, "--%s takes %s, not '%s'", option->name, quantity->example,
+                         value);
+    return (*field >= lowest && *field <= highest) ||
+           error_set(error, EINVAL, "--%s must be from %s to %s, not '%s'", option->name,
+                     option->lowest, option->highest, value);
+}
+
+static bool set(Options *options, const Option *option, const char *value, GError **error) {
+    void *field = (char *)options + option->field;
+    if (!option->placeholder) {
+        *(bool *)field = true;
+        return !value || error_set(error, EINVAL, "--%s takes no value", option->name);
+    }
+    if (!value || !*value)
+        return error_set(error, EINVAL, "--%s needs a value: %s", option->name,
+                         option->placeholder);
+    if (option->quantity)
+        return set_number(option, value, field, error);
+    *(const char **)field = g_string_chunk_insert(options->strings, value);
+    return true;
+}
+
+/* Splits NAME[=VALUE], and spells the name as the table does. */
+static char *split(const char *word, const char **value) {
+    const char *equals = strchr(word, '=');
+    *value = equals ? equals + 1 : NULL;
+    return g_strdelimit(g_strndup(word, strcspn(word, "=")), "_", '-');
+}
+
+static bool parse_mount_list(Options *options, const char *list, GError **error) {
+    if (!list)
+        return error_set(error, EINVAL, "-o needs a list of options");
+    g_auto(GStrv) words = g_strsplit(list, ",", -1);
+    for (char **word = words; *word; word++) {
+        const char *value;
+        g_autofree char *name = split(g_str_equal(*word, "ro") ? "read-only" : *word, &value);
+        const Option *option = find(FOR_MOUNT, name, 0);
+        if (option && !set(options, option, value, error))
+            return false;
+        if (!option && **word)
+            g_ptr_array_add(options->fuse_options, g_string_chunk_insert(options->strings, *word));
+    }
+    return true;
+}
+
+/* Moves `words` past what it uses. */
+static bool parse_option(Options *options, CommandBit command, char ***words, GError **error) {
+    const char *word = *(*words)++, *value = NULL;
+    if (word[1] == 'o' && command == FOR_MOUNT)
+        return parse_mount_list(options, word[2] ? word + 2 : **words ? *(*words)++ : NULL, error);
+    g_autofree char *name = word[1] == '-' ? split(word + 2, &value) : NULL;
+    const Option *option = name || !word[2] ? find(command, name, word[1]) : NULL;
+    if (!option)
+        return error_set(error, EINVAL, "unknown option '%.*s'", (int)strcspn(word, "="), word);
+    if (option->placeholder && !value && **words && !g_str_has_prefix(**words, "--"))
+        value = *(*words)++;
+    return set(options, option, value, error);
+}
+
+bool options_parse(Options *options, CommandBit command, char **words, GError **error) {
+    *options = (Options){.arguments = g_ptr_array_new(),
+                         .fuse_options = g_ptr_array_new(),
+                         .strings = g_string_chunk_new(256)};
+    for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++)
+        if (option->initial)
+            set(options, option, option->initial, NULL);
+        else if (option->quantity)
+            *(uint64_t *)(void *)((char *)options + option->field) = UNSET;
+
+    for (bool ended = false; *words;) {
+        if (ended || **words != '-' || !(*words)[1]) {
+            g_ptr_array_add(options->arguments, *words++);
+        } else if (g_str_equal(*words, "--")) {
+            ended = true;
+            words++;
+        } else if (!parse_option(options, command, &words, error)) {
+            return false;
+        }
+    }
+    g_ptr_array_add(options->fuse_options, NULL);
+    return true;
+}
+
+void options_clear(Options *options) {
+    g_clear_pointer(&options->arguments, g_ptr_array_unref);
+    g_clear_pointer(&options->fuse_options, g_ptr_array_unref);
+    g_clear_pointer(&options->strings, g_string_chunk_free);
+}
+
+void options_print_help(CommandBit command, FILE *out) {
+    for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++) {
+        if (!applies(option, command))
+            continue;
+        g_autoptr(GString) usage = g_string_new(NULL);
+        if (option->letter)
+            g_string_printf(usage, "-%c, ", option->letter);
+        g_string_append_printf(usage, "--%s %s", option->name,
+                               option->placeholder ? option->placeholder : "");
+        fprintf(out, "  %-27s %s", usage->str, option->help);
+        if (option->initial)
+            fprintf(out, " [%s]", option->initial);
+        fputc('\n', out);
+    }
+    if (command == FOR_MOUNT)
+        fprintf(out, "  %-27s %s\n", "-o NAME[=VALUE],...",
+                "any of the above, as in part_size=16M, or libfuse's, such as allow_other");
+}

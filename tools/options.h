@@ -1,0 +1,41 @@
+/* Every option, declared once: as --part-size 16M and, for a mount, as -o part_size=16M. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "core/error.h"
+
+typedef enum { FOR_MOUNT = 1, FOR_UNMOUNT = 2 } CommandBit;
+
+/* A number that is UNSET was not given, and has a default that is not one number. */
+#define UNSET UINT64_MAX
+
+typedef struct {
+    const char *endpoint, *region, *profile, *ca_bundle;
+    bool anonymous;
+    const char *sse, *sse_kms_key, *storage_class;
+
+    const char *partition, *timezone;
+    uint64_t lookback;
+    bool replace, allow_delete, read_only, stored_mtime;
+    const char *write_behind;
+
+    uint64_t part_size, multipart_threshold, concurrency, memory;
+    uint64_t cache_ttl, retry_timeout; /* in milliseconds */
+
+    uint64_t uid, gid, umask;
+    const char *log_file;
+    bool foreground, verbose, help;
+
+    GPtrArray *arguments;    /* what is not an option */
+    GPtrArray *fuse_options; /* what -o named that is not ours; ends with NULL */
+    GStringChunk *strings;
+} Options;
+
+/* `words` follow the command's name. `options` needs options_clear even after a failure. */
+bool options_parse(Options *options, CommandBit command, char **words, GError **error);
+void options_clear(Options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+void options_print_help(CommandBit command, FILE *out);
