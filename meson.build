@@ -29,3 +29,4 @@ subdir('tools')
 
 hourfs = executable('hourfs', 'tools/main.c', dependencies: tools, install: true)
 
+subdir('tests')

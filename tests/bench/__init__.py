@@ -1,0 +1,1 @@
+"""Times hourfs beside its peers. docs/performance.md has the method."""

@@ -1,0 +1,118 @@
+"""hourfs and its peers. Each peer has the fastest options found for it that still store a file by
+the time that it is closed; the write-behind row lifts that for all."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.common import HOURFS, is_mounted, peak_memory, program, wait_until
+
+LONGEST_RUN_SECONDS = 120
+
+
+@dataclass
+class Result:
+    seconds: float
+    cpu: float = None
+    memory: int = None
+    requests: int = None
+
+
+def hourfs(site, bucket, path, extra):
+    return [HOURFS, "mount", "-f", f"s3://{bucket}", path, "--endpoint", site.url, *extra]
+
+
+def rclone(site, bucket, path, extra):
+    return (
+        [program("rclone"), "mount", f":s3:{bucket}", path, "--config=/dev/null", "--quiet"]
+        + ["--s3-provider=Minio", "--s3-env-auth", f"--s3-endpoint={site.url}"]
+        + ["--s3-no-check-bucket", "--s3-no-head", "--s3-use-unsigned-payload=true"]
+        + ["--s3-upload-concurrency=16", "--s3-chunk-size=8M", "--s3-disable-checksum"]
+        + ["--vfs-read-chunk-streams=16", "--vfs-read-chunk-size=8M", "--buffer-size=0"]
+        + ["--direct-io", "--use-server-modtime", f"--cache-dir={path}.cache", *extra]
+    )
+
+
+def s3fs(site, bucket, path, extra):
+    options = [f"url={site.url}", "use_path_request_style", "parallel_count=16", "multipart_size=8"]
+    options += [f"tmpdir={site.scratch}", "max_stat_cache_size=200000", "multireq_max=64"]
+    options += ["enable_noobj_cache", "nomixupload", "logfile=/dev/null"]
+    return [program("s3fs"), bucket, path, "-f", "-o", ",".join([*options, *extra])]
+
+
+MOUNTS = {"hourfs": hourfs, "rclone": rclone, "s3fs": s3fs}
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class Mounted:
+    def __init__(self, site, path, daemon):
+        self.site, self.path, self.daemon = site, path, daemon
+
+    def run(self, script):
+        """Runs a shell script in which $M is the mount."""
+        subprocess.run(
+            ["bash", "-ec", f"set -o pipefail; {script}"],
+            env={**self.site.env, "M": str(self.path), "LC_ALL": "C"},
+            stdout=subprocess.DEVNULL,
+            check=True,
+            timeout=LONGEST_RUN_SECONDS,
+        )
+
+    def time(self, script, then=None):
+        requests, cpu = self.site.requests(), cpu_seconds(self.daemon.pid)
+        start = time.perf_counter()
+        self.run(script)
+        if then:
+            then()
+        return Result(
+            time.perf_counter() - start,
+            cpu_seconds(self.daemon.pid) - cpu,
+            peak_memory(self.daemon.pid),
+            self.site.requests() - requests,
+        )
+
+
+@contextlib.contextmanager
+def mounted(name, site, bucket, extra=()):
+    with tempfile.TemporaryDirectory(dir=site.scratch) as folder:
+        path = Path(folder, "mount")
+        path.mkdir()
+        # s3fs reads its keys from older names, and rclone's SDK cannot take AWS_CA_BUNDLE.
+        env = {**site.env, "AWSACCESSKEYID": site.server.key_id}
+        env["AWSSECRETACCESSKEY"] = site.server.secret
+        if name == "rclone":
+            env.pop("AWS_CA_BUNDLE", None)
+        with subprocess.Popen(MOUNTS[name](site, bucket, path, extra), env=env) as daemon:
+            try:
+                wait_until(lambda: is_mounted(path) or daemon.poll() is not None, name)
+                assert daemon.poll() is None, f"{name} did not mount"
+                os.stat(path)
+                time.sleep(0.1)
+                yield Mounted(site, path, daemon)
+            finally:
+                daemon.kill()
+                subprocess.run(["fusermount3", "-uzq", path])
+
+
+def time_s5cmd(site, *arguments):
+    """GNU time gives the peak memory of the program alone, without that of this process."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        command = [program("time"), "-f", "%U %S %M", "-o", usage.name, program("s5cmd")]
+        requests, start = site.requests(), time.perf_counter()
+        subprocess.run(
+            [*command, "--endpoint-url", site.url, *map(str, arguments)],
+            env=site.env,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        seconds = time.perf_counter() - start
+        user, system, kibibytes = map(float, usage.read().split())
+    return Result(seconds, user + system, kibibytes * 1024, site.requests() - requests)

@@ -1,0 +1,1 @@
+executable('relay', 'bench/relay.c', dependencies: core)
