@@ -42,11 +42,6 @@ Buffer *buffer_new_in_file(int fd, uint64_t origin, uint64_t length) {
     return buffer;
 }
 
-Buffer *buffer_new_copy(Budget *budget, const void *data, size_t length, GError **error) {
-    g_autoptr(Buffer) buffer = buffer_new(budget);
-    return buffer_write(buffer, 0, data, length, error) ? g_steal_pointer(&buffer) : NULL;
-}
-
 Buffer *buffer_slice(const Buffer *buffer, uint64_t offset, uint64_t length) {
     if (!buffer->blocks)
         return buffer_new_in_file(buffer->fd, buffer->origin + offset, length);

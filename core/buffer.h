@@ -9,7 +9,6 @@ typedef struct Buffer Buffer;
 Buffer *buffer_new(Budget *budget);
 /* The bytes of `fd` from `origin` on. The descriptor must stay open while the buffer lives. */
 Buffer *buffer_new_in_file(int fd, uint64_t origin, uint64_t length);
-Buffer *buffer_new_copy(Budget *budget, const void *data, size_t length, GError **error);
 /* Shares its bytes with `buffer`. `offset` is a multiple of BLOCK_BYTES. */
 Buffer *buffer_slice(const Buffer *buffer, uint64_t offset, uint64_t length);
 Buffer *buffer_ref(Buffer *buffer);

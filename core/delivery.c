@@ -14,6 +14,9 @@ struct Delivery {
     Target *target; /* NULL until it is chosen */
     Object *twin;
     bool claims_key;
+    uint32_t variant;      /* of the target, for a landing */
+    uint32_t lost_variant; /* the last that another writer was ahead for */
+    unsigned lost_races;
 };
 
 void place_assign(Place *place, const Place *other) {
@@ -78,7 +81,12 @@ Draft *delivery_draft(Delivery *delivery) {
 
 bool delivery_turn_back(Delivery *delivery) {
     drop_target(delivery);
+    delivery->lost_variant = 0;
     return draft_stop_streaming(delivery->draft);
+}
+
+static bool is_new_landing(const Place *place) {
+    return place->partition && !place->replaces;
 }
 
 static void aim(Delivery *delivery, const Place *place, const char *key, const Object *replaces,
@@ -92,7 +100,8 @@ static void aim(Delivery *delivery, const Place *place, const char *key, const O
                                              .token = delivery->token,
                                              .given_mtime = mtime,
                                              .given_name = given_name,
-                                             .properties = delivery->properties});
+                                             .properties = delivery->properties,
+.yields = is_new_landing(place)});
 }
 
 static bool is_taken(Lake *lake, const Place *place, const char *key, bool *taken, GError **error) {
@@ -119,8 +128,9 @@ static bool aim_at_free_variant(Delivery *delivery, const Place *place, int64_t 
         variant = 1;
     else if (delivery->twin)
         g_free(variant_parse(key_name(delivery->twin->key), &variant));
+    delivery->variant = MAX(variant, delivery->lost_variant);
     while (!delivery->claims_key) {
-        g_autofree char *key = variant_key(place, ++variant);
+        g_autofree char *key = variant_key(place, ++delivery->variant);
         bool taken = false;
         if (strlen(key_name(key)) > NAME_MAX)
             return error_set(error, ENAMETOOLONG,
@@ -133,10 +143,6 @@ static bool aim_at_free_variant(Delivery *delivery, const Place *place, int64_t 
             aim(delivery, place, key, NULL, mtime);
     }
     return true;
-}
-
-static bool is_new_landing(const Place *place) {
-    return place->partition && !place->replaces;
 }
 
 static bool choose_target(Delivery *delivery, const Place *place, int64_t mtime, GError **error) {
@@ -157,31 +163,32 @@ static bool choose_target(Delivery *delivery, const Place *place, int64_t mtime,
     return true;
 }
 
-static bool gave_up_racing(GError **error) {
-    return error_set(error, EEXIST, "found no free name in %d tries", MOST_LOST_RACES);
-}
-
-/* A stream cannot change its key later, so a landing's is checked with the store first. */
-static bool choose_checked_target(Delivery *delivery, const Place *place, int64_t mtime,
-                                  GError **error) {
-    for (unsigned tries = 0; tries < MOST_LOST_RACES; tries++) {
-        if (!choose_target(delivery, place, mtime, error))
-            return false;
-        if (!is_new_landing(place))
-            return true;
-        g_autoptr(Object) there = NULL;
-        if (!lake_stat(delivery->lake, delivery->target->key, &there, error))
-            return false;
-        if (g_strcmp0(there ? there->version : NULL, delivery->target->replaces) == 0)
-            return true;
-    }
-    return gave_up_racing(error);
+/* Learns what is at the key now, and tells whether the draft can try for the next free one. */
+static bool recover_from_race(Delivery *delivery, const Place *place, const GError *failure) {
+    int code = error_code(failure);
+    g_autoptr(Object) winner = NULL;
+    if ((code != EEXIST && code != ESTALE) || !delivery->target ||
+        !lake_stat(delivery->lake, delivery->target->key, &winner, NULL))
+        return false;
+    /* ESTALE may also be about the base, which another try would not cure. */
+    bool lost = code == EEXIST || g_strcmp0(winner ? winner->version : NULL, delivery->target->replaces) != 0;
+    if (!lost || !is_new_landing(place) || ++delivery->lost_races > MOST_LOST_RACES ||
+        !delivery_turn_back(delivery))
+        return false;
+    delivery->lost_variant = winner ? 0 : delivery->variant;
+    return true;
 }
 
 bool delivery_stream(Delivery *delivery, const Place *place, int64_t mtime, GError **error) {
-    return !draft_needs_stream(delivery->draft) ||
-           (choose_checked_target(delivery, place, mtime, error) &&
-            draft_stream_to(delivery->draft, delivery->target, delivery->twin, error));
+    while (draft_needs_stream(delivery->draft)) {
+        g_autoptr(GError) failure = NULL;
+        if (choose_target(delivery, place, mtime, &failure) &&
+            draft_stream_to(delivery->draft, delivery->target, delivery->twin, &failure))
+            break;
+        if (!recover_from_race(delivery, place, failure))
+            return error_copy(error, failure);
+    }
+    return true;
 }
 
 static Object *try_commit(Delivery *delivery, const Place *place, int64_t mtime, GError **error) {
@@ -194,25 +201,12 @@ static Object *try_commit(Delivery *delivery, const Place *place, int64_t mtime,
     return draft_commit_whole(delivery->draft, delivery->target, delivery->twin, error);
 }
 
-/* Learns what is at the key now, and tells whether the draft can try for the next free one. */
-static bool recover_from_race(Delivery *delivery, const Place *place, const GError *failure) {
-    int code = error_code(failure);
-    g_autoptr(Object) winner = NULL;
-    return (code == EEXIST || code == ESTALE) && delivery->target &&
-           lake_stat(delivery->lake, delivery->target->key, &winner, NULL) &&
-           g_strcmp0(winner ? winner->version : NULL, delivery->target->replaces) != 0 &&
-           is_new_landing(place) && delivery_turn_back(delivery);
-}
-
 Object *delivery_commit(Delivery *delivery, const Place *place, int64_t mtime, bool *stored,
                         GError **error) {
     Object *object = NULL;
-    for (unsigned tries = 0; !object; tries++) {
+    while (!object) {
         g_autoptr(GError) failure = NULL;
-        if (tries == MOST_LOST_RACES)
-            gave_up_racing(&failure);
-        else
-            object = try_commit(delivery, place, mtime, &failure);
+        object = try_commit(delivery, place, mtime, &failure);
         if (!object && !recover_from_race(delivery, place, failure)) {
             error_copy(error, failure);
             return NULL;

@@ -98,16 +98,23 @@ static Future *local_stat(Store *store, const char *key) {
     return future_new_finished(object, (GDestroyNotify)object_unref, error);
 }
 
-static void show(Listing *listing, const char *key, const struct stat *info) {
+typedef struct {
+    Listing *listing;
+    GPtrArray *pending; /* folders still to be listed */
+    size_t shown;
+} Walk;
+
+static void show(Walk *walk, const char *key, const struct stat *info) {
+    const Listing *listing = walk->listing;
     if (!g_str_has_prefix(key, listing->prefix) || g_strcmp0(key, listing->after) <= 0)
         return;
     g_autoptr(Object) item = object_from_stat(g_strdup(key), info);
     listing->visit(listing->data, item);
+    walk->shown++;
 }
 
-/* Shows one folder's entries, and adds to `pending` the subfolders that are to be listed too. */
-static bool list_folder(Store *store, const char *folder, Listing *listing, GPtrArray *pending,
-                        GError **error) {
+static bool list_folder(Store *store, const char *folder, Walk *walk, GError **error) {
+    const Listing *listing = walk->listing;
     int fd = open_key(store, folder, O_DIRECTORY);
     if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
         return true;
@@ -131,14 +138,14 @@ static bool list_folder(Store *store, const char *folder, Listing *listing, GPtr
                         fstatat(fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
                         S_ISDIR(info.st_mode);
         if (!descends)
-            show(listing, key, &info);
+            show(walk, key, &info);
         else if (g_str_has_prefix(key, listing->prefix))
-            g_ptr_array_add(pending, g_steal_pointer(&key));
+            g_ptr_array_add(walk->pending, g_steal_pointer(&key));
     }
     if (errno)
         return error_from_errno(error, "cannot list '%s'", folder);
     if (empty && *folder)
-        show(listing, folder, &own);
+        show(walk, folder, &own);
     return true;
 }
 
@@ -146,11 +153,13 @@ static bool local_list(Store *store, Listing *listing, GError **error) {
     const char *prefix = listing->prefix;
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(pending, key_is_folder(prefix) ? g_strdup(prefix) : key_parent(prefix));
-    while (pending->len > 0) {
+    Walk walk = {listing, pending, 0};
+    while (pending->len > 0 && (listing->limit == 0 || walk.shown < listing->limit)) {
         g_autofree char *folder = g_ptr_array_steal_index(pending, pending->len - 1);
-        if (!list_folder(store, folder, listing, pending, error))
+        if (!list_folder(store, folder, &walk, error))
             return false;
     }
+    listing->stopped_at = pending->len > 0 ? g_strdup("") : NULL;
     return true;
 }
 
@@ -190,7 +199,15 @@ static int make_folders(Store *store, const char *folder) {
     return fd;
 }
 
+static bool meets_condition(int present, const Target *target, GError **error) {
+    return (target->replaces ? is_version(present, target->key, target->replaces, NULL) : present < 0) ||
+           target_conflict(target, error);
+}
+
 static Upload *local_upload_new(Store *store, const Target *target, bool copies, GError **error) {
+    AUTO_CLOSE int present = open_key(store, target->key, 0);
+    if (target->yields && !meets_condition(present, target, error))
+        return NULL;
     int fd = openat(root_of(store), ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     if (fd < 0) {
         error_from_errno(error, "cannot create a file in '%s'", store->identity);
@@ -262,11 +279,8 @@ static Object *local_upload_commit(Upload *base, unsigned parts, uint64_t size, 
     g_autofree char *token = present >= 0 ? read_xattr(present, TOKEN_XATTR) : NULL;
     if (g_strcmp0(token, target->token) == 0)
         return describe(present, target->key, error);
-    if (target->replaces ? !is_version(present, target->key, target->replaces, NULL)
-                         : present >= 0) {
-        target_conflict(target, error);
+    if (!meets_condition(present, target, error))
         return NULL;
-    }
     if (!link_into(upload, folder) || fsync(folder) != 0) {
         error_from_errno(error, "cannot store '%s'", target->key);
         return NULL;

@@ -29,8 +29,9 @@ static void probe_visit(void *data, const Object *item) {
 
 bool store_probe_folder(Store *store, const char *folder, FolderState *state, GError **error) {
     Probe probe = {folder, FOLDER_ABSENT};
-    /* Two, because the first may be the folder's own marker. */
-    Listing listing = {.prefix = folder, .limit = 2, .visit = probe_visit, .data = &probe};
+    /* Two, because the first may be the folder's own marker. Recursive, because a versioned store
+     * may still show a subfolder whose keys are all deleted. */
+    Listing listing = {.prefix = folder, .recursive = true, .limit = 2, .visit = probe_visit, .data = &probe};
     bool listed = store->ops->list(store, &listing, error);
     g_free(listing.stopped_at);
     *state = probe.state;
@@ -55,6 +56,7 @@ Target *target_copy(const Target *target) {
         .given_mtime = target->given_mtime,
         .given_name = g_strdup(target->given_name),
         .properties = g_strdupv(target->properties),
+        .yields = target->yields,
     };
     return copy;
 }

@@ -34,6 +34,10 @@ typedef struct {
     int64_t given_mtime;
     const char *given_name;
     char **properties;
+    /* The writer has other keys to choose from, and an upload cannot change its key later. So
+     * upload_new fails as the commit would if the condition does not hold, or if somebody else is
+     * uploading to a key that should be free. */
+    bool yields;
 } Target;
 
 /* A write in parts, which shows nothing until it is committed. Used by one thread at a time. */

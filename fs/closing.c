@@ -25,6 +25,8 @@ static Stake stake_of(File *file, const Caller *caller) {
 }
 
 bool file_flush(File *file, const Caller *caller, pid_t opener, uint64_t inode, GError **error) {
+    if (file->sealed)
+        return true;
     Stake stake = stake_of(file, caller);
     bool killed = stake != STAKE_NONE && caller_was_killed(caller);
     /* Shells, dd and touch close a copy of the descriptor before they write. */

@@ -27,6 +27,7 @@ void file_set_place_locked(File *file, const Place *place) {
 static File *allocate(Fs *fs, const Place *place) {
     File *file = g_atomic_rc_box_new0(File);
     pthread_mutex_init(&file->lock, NULL);
+    pthread_mutex_init(&file->sealed_lock, NULL);
     file->fs = fs;
     file->opened_at = time_now();
     file->given_mtime = NO_TIME;
@@ -41,11 +42,17 @@ static void end_delivery_locked(File *file) {
     g_array_set_size(file->writers, 0);
 }
 
+void file_remove_entry_locked(File *file) {
+    LOCKED(&file->sealed_lock);
+    file->sealed = NULL;
+    g_clear_pointer(&file->entry, journal_entry_remove);
+}
+
 static void drop_changes_locked(File *file) {
     if (!file->delivery)
         return;
     end_delivery_locked(file);
-    g_clear_pointer(&file->entry, journal_entry_remove);
+    file_remove_entry_locked(file);
 }
 
 static char **properties_of(const File *file) {
@@ -68,7 +75,7 @@ static bool begin_changes_locked(File *file, GError **error) {
                            .keep_sent = file->keep_sent};
     file->delivery = delivery_new(file->fs->lake, &start, error);
     if (!file->delivery)
-        g_clear_pointer(&file->entry, journal_entry_remove);
+        file_remove_entry_locked(file);
     return file->delivery != NULL;
 }
 
@@ -86,7 +93,7 @@ File *file_new(Fs *fs, const FileStart *start, GError **error) {
 
 File *file_new_journalled(Fs *fs, JournalEntry *entry) {
     File *file = allocate(fs, &entry->place);
-    file->entry = entry;
+    file->sealed = file->entry = entry;
     file->size = entry->size;
     file->mtime = entry->mtime != NO_TIME ? entry->mtime : file->opened_at;
     return file;
@@ -165,8 +172,7 @@ const Object *file_stored_object_locked(const File *file) {
 }
 
 void file_retire_locked(File *file) {
-    bool queued = file->entry && !file->delivery;
-    if (file->descriptors > 0 || file->staged_by || queued)
+    if (file->descriptors > 0 || file->staged_by || file->sealed)
         return;
     pending_remove(file->fs->pending, file);
     drop_changes_locked(file);
@@ -185,14 +191,14 @@ void file_adopt_locked(File *file, Object *object, bool stored) {
 }
 
 bool file_settle_locked(File *file, GError **error) {
-    if (!file->entry || file->delivery)
+    if (!file->sealed)
         return true;
     bool stored;
     g_autoptr(Object) object = journal_entry_deliver(file->entry, file->fs->lake, &stored, error);
     if (!object)
         return error_prefix(error, "'%s' is not stored yet, and waits in %s: ", file->place.path,
                             file->entry->file);
-    g_clear_pointer(&file->entry, journal_entry_remove);
+    file_remove_entry_locked(file);
     file_adopt_locked(file, object, stored);
     file_retire_locked(file);
     return true;
@@ -260,12 +266,29 @@ bool file_resize(File *file, uint64_t size, GError **error) {
            file_fail_locked(file, cause, error);
 }
 
+static size_t length_within(uint64_t size, uint64_t offset, size_t length) {
+    return offset < size ? MIN(length, size - offset) : 0;
+}
+
+/* Returns whether the file is in the journal, and if so whether it was read in `read`. */
+static bool read_if_sealed(File *file, uint64_t offset, void *out, size_t *length, bool *read, GError **error) {
+    LOCKED(&file->sealed_lock);
+    const JournalEntry *entry = file->sealed;
+    if (!entry)
+        return false;
+    *length = length_within(entry->size, offset, *length);
+    *read = journal_entry_read(entry, offset, out, *length, error);
+    return true;
+}
+
 bool file_read(File *file, uint64_t offset, void *out, size_t *length, GError **error) {
+    bool read;
+    if (read_if_sealed(file, offset, out, length, &read, error))
+        return read;
     LOCKED(&file->lock);
     if (!is_sound_locked(file, error))
         return false;
-    uint64_t size = file->size;
-    *length = offset < size ? MIN(*length, size - offset) : 0;
+    *length = length_within(file->size, offset, *length);
     if (*length == 0)
         return true;
     if (file->delivery)
@@ -313,6 +336,7 @@ static bool journal_changes_locked(File *file, GError **error) {
                             properties_of(file), error))
         return false;
     end_delivery_locked(file);
+    file->sealed = file->entry;
     write_behind_add(file->fs->write_behind, file, &file->place);
     return true;
 }

@@ -34,6 +34,10 @@ struct File {
      */
     _Atomic pid_t staged_by;
 
+    /* A sealed entry can be read while its upload holds the other lock. */
+    pthread_mutex_t sealed_lock;
+    const JournalEntry *_Atomic sealed;
+
     pthread_mutex_t lock;
     Place place;          /* has no path once the file is removed */
     unsigned descriptors; /* that write */
@@ -92,6 +96,7 @@ void file_leave(File *file);   /* after the last, what is still uncommitted is c
 /* For the files of this folder that extend File. */
 bool file_commit_locked(File *file, GError **error);
 bool file_settle_locked(File *file, GError **error);
+void file_remove_entry_locked(File *file);
 void file_abandon_locked(File *file, const char *reason);
 void file_adopt_locked(File *file, Object *object, bool stored);
 /* The object that removing or renaming the file would be about, or NULL. */

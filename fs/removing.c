@@ -53,7 +53,7 @@ static bool remove_file(File *file, GError **error) {
     if (file->delivery) {
         delivery_turn_back(file->delivery);
     } else if (file->entry) {
-        g_clear_pointer(&file->entry, journal_entry_remove);
+        file_remove_entry_locked(file);
         error_set(&file->failure, ESTALE, "it was removed");
     }
     unstored_remove(fs->unstored, file->place.path);

@@ -56,7 +56,7 @@ static bool redirect_locked(File *file, const Entry *to, GError **error) {
     g_auto(Place) place = {0};
     if (!find_unstored_place(file, to, &place, error))
         return false;
-    if (file->entry && !file->delivery) {
+    if (file->sealed) {
         if (!journal_entry_amend(file->entry, &place, file->entry->mtime, error))
             return false;
         write_behind_add(file->fs->write_behind, file, &place);

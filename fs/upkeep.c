@@ -39,8 +39,11 @@ static void *run(void *data) {
     Upkeep *upkeep = data;
     Fs *fs = upkeep->fs;
     bool writes = !fs->options->read_only;
+    /* First, or a file that is copied again after a crash would make way for its own orphan. */
+    if (writes)
+        tidy(fs->lake->store);
     upkeep->first(upkeep->data);
-    unsigned tick = 0;
+    unsigned tick = 1;
     do {
         bool quiet = fs->committing == 0 && clock_now() > fs->last_write + QUIET_SECONDS;
         folders_write_markers(fs->folders, "", quiet ? 0 : LONGEST_UNMARKED_SECONDS, NULL);

@@ -11,6 +11,7 @@
 typedef struct {
     char *reached, *end;
     Future *request;
+    GHashTable *tokens; /* hashes of those seen, to notice a listing that goes in circles */
 } Range;
 
 typedef struct {
@@ -22,8 +23,8 @@ typedef struct {
     bool impatient;
 
     GQueue ranges;      /* unfinished, in the order of their requests */
-    GHashTable *tokens; /* hashes of those seen, to notice a listing that goes in circles */
     size_t shown, pages;
+    bool split;
     bool ordered; /* so far; splitting and stopping early rest on it */
 } Lister;
 
@@ -32,6 +33,7 @@ static void range_free(void *data) {
     if (range->request)
         future_cancel(range->request);
     g_clear_pointer(&range->request, future_unref);
+    g_hash_table_unref(range->tokens);
     g_free(range->reached);
     g_free(range->end);
     g_free(range);
@@ -65,7 +67,7 @@ static void request_page(Lister *lister, Range *range, const char *token) {
 
 static void start_range(Lister *lister, const char *after, const char *end) {
     Range *range = g_new(Range, 1);
-    *range = (Range){g_strdup(after), g_strdup(end), NULL};
+    *range = (Range){g_strdup(after), g_strdup(end), NULL, g_hash_table_new(NULL, NULL)};
     request_page(lister, range, NULL);
 }
 
@@ -111,6 +113,7 @@ static void split_range(Lister *lister, Range *range, const Page *page) {
     for (unsigned i = 0; i < splits->len; i++)
         start_range(lister, splits->pdata[i],
                     i + 1 < splits->len ? splits->pdata[i + 1] : range->end);
+    lister->split = true;
     g_free(range->end);
     range->end = g_strdup(splits->pdata[0]);
 }
@@ -129,9 +132,7 @@ static bool take_next_page(Lister *lister, GError **error) {
     }
     if (show_page(lister, range, page))
         return true;
-    /* Two ranges may well be given one token, so it is told apart by the range's end. */
-    uint64_t seen = key_hash(page->token) + key_hash(range->end ? range->end : "");
-    if (!g_hash_table_add(lister->tokens, GSIZE_TO_POINTER(seen)))
+    if (!g_hash_table_add(range->tokens, GSIZE_TO_POINTER(key_hash(page->token))))
         return error_set(error, EIO, "the server's listing goes round in circles");
     if (has_enough(lister)) {
         g_queue_push_tail(&lister->ranges, g_steal_pointer(&range));
@@ -164,7 +165,6 @@ static bool list(const S3Store *store, Listing *listing, bool impatient, GError 
     }
     g_autofree char *outer =
         *store->root || !*bucket ? g_strdup("") : g_strconcat(bucket, "/", NULL);
-    g_autoptr(GHashTable) tokens = g_hash_table_new(NULL, NULL);
     Lister lister = {.store = store,
                      .listing = listing,
                      .bucket = bucket,
@@ -172,12 +172,19 @@ static bool list(const S3Store *store, Listing *listing, bool impatient, GError 
                      .outer = outer,
                      .inner_root = *store->root ? strlen(store->root) - strlen(bucket) - 1 : 0,
                      .impatient = impatient,
-                     .tokens = tokens,
+                     
                      .ordered = true};
     start_range(&lister, after, NULL);
     bool listed = true;
-    while (listed && lister.ranges.length > 0 && !has_enough(&lister))
+    while (listed && lister.ranges.length > 0 && !has_enough(&lister)) {
         listed = take_next_page(&lister, error);
+        if (listed && lister.split && !lister.ordered) {
+            /* Ranges mean nothing to this server, so it has to be taken page by page. */
+            g_queue_clear_full(&lister.ranges, range_free);
+            lister.split = false;
+            start_range(&lister, after, NULL);
+        }
+    }
     if (listed && lister.ranges.length > 0)
         listing->stopped_at = first_unlisted(&lister);
     g_queue_clear_full(&lister.ranges, range_free);

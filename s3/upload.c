@@ -93,6 +93,44 @@ static void sent_part_clear(void *data) {
     g_clear_pointer(&part->checksum, g_free);
 }
 
+typedef struct {
+    const char *key, *id;
+    bool same_key, other_id, found;
+} RivalSearch;
+
+static void spot_rival(void *data, const char *parent, const char *name, char *text) {
+    RivalSearch *search = data;
+    if (g_str_equal(name, "Key"))
+        search->same_key = g_str_equal(text, search->key);
+    else if (g_str_equal(name, "UploadId"))
+        search->other_id = !g_str_equal(text, search->id);
+    else if (g_str_equal(name, "Upload"))
+        search->found |= search->same_key && search->other_id;
+}
+
+/* Asked after our own upload is open, so that of two rivals at least one sees the other. Where
+ * uploads cannot be listed, the condition at the commit still keeps both from winning. */
+static bool check_uncontested(const S3Upload *upload, GError **error) {
+    const S3Store *store = store_of(&upload->upload);
+    const Target *target = upload->target;
+    g_autofree char *key = NULL, *bucket = s3_store_split(store, target->key, &key);
+    S3Call *call = s3_call_new(store->client, "GET", bucket, "");
+    call->impatient = true;
+    s3_call_query(call, "uploads", "");
+    s3_call_query(call, "prefix", key);
+    s3_call_query(call, "max-uploads", "2");
+    g_autoptr(Future) listed = s3_call_start(call);
+
+    g_autoptr(Object) there = NULL;
+    if (!store_stat(upload->upload.store, target->key, &there, error))
+        return false;
+    RivalSearch search = {key, upload->id};
+    if (!target->replaces && future_wait(listed, NULL))
+        xml_read(call->job.exchange.reply, spot_rival, &search, NULL);
+    return (!search.found && g_strcmp0(there ? there->version : NULL, target->replaces) == 0) ||
+           target_conflict(target, error);
+}
+
 Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **error) {
     const S3Store *store = (S3Store *)base;
     S3Call *call = s3_store_call(store, "POST", target->key);
@@ -118,7 +156,10 @@ Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **e
                          .names_checksums = !copies,
                          .parts = g_array_new(false, true, sizeof(SentPart))};
     g_array_set_clear_func(upload->parts, sent_part_clear);
-    return &upload->upload;
+    if (!target->yields || check_uncontested(upload, error))
+        return &upload->upload;
+    s3_upload_free(&upload->upload);
+    return NULL;
 }
 
 static void on_part(S3Call *finished, GError *error) {

@@ -265,14 +265,8 @@ def read_large(site):
 
 @functools.cache
 def bucket_with_many_keys(server):
-    """Copies one object inside MinIO's folder, which takes seconds where PUTs would take minutes."""
     bucket = server.bucket()
-    bucket.put("many/file-000000.csv", b"x")
-    folder = server.data / bucket.name / "many"
-    for number in range(1, 100_000):
-        copy = folder / f"file-{number:06}.csv"
-        copy.mkdir()
-        (copy / "xl.meta").write_bytes((folder / "file-000000.csv/xl.meta").read_bytes())
+    bucket.put_many(f"many/file-{number:06}.csv" for number in range(100_000))
     return bucket
 
 

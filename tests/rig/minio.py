@@ -1,5 +1,6 @@
 """A real MinIO server, and boto3 as the independent client that checks it."""
 
+import functools
 import secrets
 import subprocess
 from pathlib import Path
@@ -57,8 +58,8 @@ class Minio:
         session = botocore.session.Session()
         for setting in ("config_file", "credentials_file"):
             session.set_config_variable(setting, "/dev/null")
-        self.client = boto3.Session(botocore_session=session).client(
-            "s3",
+        self._connect = functools.partial(
+            boto3.Session(botocore_session=session).client,
             endpoint_url=self.url,
             aws_access_key_id=self.key_id,
             aws_secret_access_key=self.secret,
@@ -68,6 +69,7 @@ class Minio:
                 retries={"max_attempts": 0}, proxies={}, max_pool_connections=16
             ),
         )
+        self.client = self._connect("s3")
         try:
             wait_until(self._answers, "MinIO", pause=0.05)
         except BaseException:
@@ -85,6 +87,15 @@ class Minio:
     @property
     def credentials(self):
         return {"AWS_ACCESS_KEY_ID": self.key_id, "AWS_SECRET_ACCESS_KEY": self.secret}
+
+    def temporary_credentials(self):
+        role = {"RoleArn": "arn:minio:iam:::role/tester", "RoleSessionName": "test"}
+        keys = self._connect("sts").assume_role(**role)["Credentials"]
+        return {
+            "AWS_ACCESS_KEY_ID": keys["AccessKeyId"],
+            "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
+            "AWS_SESSION_TOKEN": keys["SessionToken"],
+        }
 
     def bucket(self, versioned=False):
         return Bucket(self, f"lake-{secrets.token_hex(4)}", versioned)
@@ -116,6 +127,17 @@ class Bucket:
 
     def put(self, key, body=b"", **arguments):
         self.client.put_object(Bucket=self.name, Key=key, Body=body, **arguments)
+
+    def put_many(self, keys):
+        """One-byte objects in an unversioned bucket. All but the first are copied inside MinIO's
+        folder, which takes seconds where PUTs would take minutes."""
+        first, *others = keys
+        self.put(first, b"x")
+        folder = self.server.data / self.name
+        stored = (folder / first / "xl.meta").read_bytes()
+        for key in others:
+            (folder / key).mkdir(parents=True)
+            (folder / key / "xl.meta").write_bytes(stored)
 
     def get(self, key):
         return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()

@@ -1,17 +1,35 @@
 """A real hourfs mount, made and ended with the commands that users run."""
 
+import contextlib
 import os
 import select
 import signal
 import subprocess
 from pathlib import Path
 
-from .common import HOURFS, is_mounted
+from .common import HOURFS, is_mounted, wait_until
 
 
-def hourfs(*arguments, env, wrapper=()):
-    command = [*wrapper, HOURFS, *map(str, arguments)]
+def hourfs(*arguments, env):
+    command = [HOURFS, *map(str, arguments)]
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+
+
+@contextlib.contextmanager
+def mount_in_pid_namespace(source, path, options, env):
+    """The daemon cannot see who calls it. Making the namespace takes root, or sudo."""
+    path.mkdir()
+    unshare = ["unshare", "--pid", "--fork"]
+    if os.geteuid() != 0:
+        unshare = ["sudo", "-nE", *unshare, "setpriv", "--clear-groups"]
+        unshare += [f"--reuid={os.getuid()}", f"--regid={os.getgid()}"]
+    with subprocess.Popen([*unshare, HOURFS, "mount", "-f", source, path, *options], env=env) as run:
+        try:
+            wait_until(lambda: is_mounted(path) or run.poll() is not None, "the mount")
+            assert run.poll() is None
+            yield path
+        finally:
+            subprocess.run(["fusermount3", "-uzq", path])
 
 
 class Mount:
@@ -21,6 +39,7 @@ class Mount:
         self.log_file = self.path.with_suffix(".log")
         started = hourfs("mount", source, path, "--log-file", self.log_file, *options, env=env)
         assert started.returncode == 0, started.stderr
+        self.crashed = False
         self.pid = int(os.getxattr(path, "user.hourfs.pid"))
         self._daemon = os.pidfd_open(self.pid)
 
@@ -56,5 +75,10 @@ class Mount:
             subprocess.run(["fusermount3", "-uz", self.path], check=True)
 
     def close(self):
+        """Unmounts cleanly if it can, so that a sanitizer gets to check the shutdown."""
+        self.crashed = self.has_ended() and is_mounted(self.path)
+        if is_mounted(self.path) and not self.crashed:
+            subprocess.run(["fusermount3", "-uq", self.path])
+            self.has_ended(0 if is_mounted(self.path) else 2)
         self.kill()
         os.close(self._daemon)

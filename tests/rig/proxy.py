@@ -28,7 +28,7 @@ class Request:
         if "tagging" in self.query:
             return f"{self.method} TAGS"
         if "uploads" in self.query:
-            return "CREATE"
+            return "CREATE" if self.method == "POST" else "LIST UPLOADS"
         if "x-amz-copy-source" in self.headers:
             return "COPY"
         if "uploadId" in self.query:

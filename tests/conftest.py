@@ -1,0 +1,99 @@
+import itertools
+import shutil
+
+import pytest
+from rig.common import clean_environment
+from rig.minio import Minio
+from rig.mount import Mount
+from rig.proxy import Proxy
+from rig.users import Clock, Shell
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("minio")
+    with Minio(folder) as server:
+        yield server
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def bucket(minio):
+    """Versioned, so that a test can tell how often each key was written."""
+    return minio.bucket(versioned=True)
+
+
+@pytest.fixture
+def proxy(minio):
+    proxy = Proxy(minio.port)
+    yield proxy
+    proxy.stop()
+
+
+@pytest.fixture
+def env(minio, tmp_path_factory):
+    return clean_environment(tmp_path_factory.mktemp("home"), LC_ALL="C", **minio.credentials)
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A local folder, in which `sh` runs."""
+    (tmp_path / "work").mkdir()
+    yield tmp_path / "work"
+    shutil.rmtree(tmp_path / "work")
+
+
+@pytest.fixture
+def sh(work, env):
+    return Shell(work, env)
+
+
+@pytest.fixture
+def mount(bucket, proxy, env, clock, sh, tmp_path):
+    """Mounts the bucket through the proxy, at the start of an hour. `$M` is the latest mount."""
+    mounts, numbers = [], itertools.count()
+
+    def make(*options, source=bucket.url, endpoint=proxy.url, hours_later=0, env=env):
+        settings = ["--endpoint", endpoint, "--timezone", clock.zone(hours_later), *options]
+        mounts.append(Mount(source, tmp_path / f"mount{next(numbers)}", settings, env))
+        sh.env["M"] = str(mounts[-1])
+        proxy.forget()
+        return mounts[-1]
+
+    yield make
+    for made in mounts:
+        made.close()
+    for made in mounts:
+        print(made.log)
+        assert not made.crashed
+
+
+@pytest.fixture
+def plain(mount):
+    return lambda *options, **more: mount(
+        "--partition=none", "--allow-delete", "--stored-mtime", *options, **more
+    )
+
+
+@pytest.fixture(params=["landing", "plain"])
+def either(request, mount, plain, clock):
+    """Both kinds of mount. `either.at` is what comes between a new file's folder and its name."""
+
+    def make(*options, **more):
+        return (mount if request.param == "landing" else plain)(*options, **more)
+
+    make.at = clock.partition() if request.param == "landing" else ""
+    return make
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        count = {outcome: len(reports) for outcome, reports in reporter.stats.items()}
+        failed = count.get("failed", 0) + count.get("error", 0)
+        print(f"{count.get('passed', 0)} passed, {failed} failed")
