@@ -33,14 +33,26 @@ bool caller_is_gone(pid_t pid) {
     return status ? strstr(status, "\nState:\tZ") != NULL : kill(pid, 0) != 0 && errno == ESRCH;
 }
 
-bool caller_has_option(pid_t pid, const char *option, char letter) {
-    size_t length = 0;
+/* Gives what follows the option, or NULL if it is not there. */
+static char *find_option(pid_t pid, const char *option, char letter) {
+    size_t length = 0, name = strlen(option);
     g_autofree char *words = read_proc(pid, "cmdline", &length);
-    for (const char *word = words; words && word < words + length; word += strlen(word) + 1)
-        if (g_str_equal(word, option) ||
-            (letter && word[0] == '-' && word[1] != '-' && strchr(word, letter)))
-            return true;
-    return false;
+    for (const char *word = words; words && word < words + length; word += strlen(word) + 1) {
+        if (g_str_has_prefix(word, option) && (word[name] == '=' || word[name] == '\0'))
+            return g_strdup(word + name < words + length ? word + name + 1 : "");
+        if (letter && word[0] == '-' && word[1] != '-' && strchr(word, letter))
+            return g_strdup("");
+    }
+    return NULL;
+}
+
+bool caller_has_option(pid_t pid, const char *option, char letter) {
+    g_autofree char *rest = find_option(pid, option, letter);
+    return rest != NULL;
+}
+
+char *caller_option_value(pid_t pid, const char *option) {
+    return find_option(pid, option, 0);
 }
 
 /* A process that closes files during exec holds a lock that /proc/PID/stat and /proc/PID/fd wait

@@ -16,6 +16,8 @@ bool caller_is_named(pid_t pid, const char *const *names);
 bool caller_is_gone(pid_t pid);
 /* Whether it was given this long option or, unless `letter` is 0, this short one. */
 bool caller_has_option(pid_t pid, const char *option, char letter);
+/* The value that it was given for a long option, or NULL. */
+char *caller_option_value(pid_t pid, const char *option);
 
 /* Whether it is closing its files because a signal has killed it. */
 bool caller_was_killed(const Caller *caller);

@@ -7,10 +7,10 @@
 
 #include "core/sync.h"
 #include "fs/handle.h"
-#include "fs/recent.h"
 #include "fs/removing.h"
 #include "fs/renaming.h"
 #include "fs/request.h"
+#include "fs/rsync.h"
 #include "fs/unstored.h"
 
 #define XATTR_URL "user.hourfs.url"
@@ -42,7 +42,7 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
         request_reply(request, error, "look up", parent, name);
         return;
     }
-    recent_add(fs->looked_up, key_hash(entry.path));
+    rsync_note_lookup(fs, entry.path);
     request_end();
     if (entry.kind == KIND_NOTHING)
         fuse_reply_err(request, ENOENT);

@@ -5,6 +5,7 @@
 #include "fs/folders.h"
 #include "fs/ownership.h"
 #include "fs/recent.h"
+#include "fs/rsync.h"
 #include "fs/unstored.h"
 
 /* Programs that remove a destination just before they create it. */
@@ -23,8 +24,9 @@ void remove_note_reader(Fs *fs, const char *path, pid_t pid) {
 /* The same programs also remove their sources, but only after reading them. The exception is tar,
  * which does not open an empty file. */
 static bool is_clearing_the_way(Fs *fs, const char *path, pid_t pid) {
-    return caller_is_named(pid, copy_tools) && !recent_has(fs->read_by, reading(path, pid)) &&
-           !caller_has_option(pid, "--remove-files", 0);
+    return rsync_clears_the_way(pid) ||
+           (caller_is_named(pid, copy_tools) && !recent_has(fs->read_by, reading(path, pid)) &&
+           !caller_has_option(pid, "--remove-files", 0));
 }
 
 bool remove_object(Fs *fs, const char *path, const Object *object, const char *successor,

@@ -44,7 +44,7 @@ static bool finish_staged_locked(File *file, const Entry *to, GError **error) {
 }
 
 static bool rename_staged_locked(File *file, const Entry *to, GError **error) {
-    if (!rsync_puts_aside(file->place.path, to->path))
+    if (!rsync_puts_aside(file->staged_by, file->place.path, to->path))
         return finish_staged_locked(file, to, error);
     file->guessed = true;
     g_autofree char *partition = g_strdup(file->place.partition);

@@ -82,7 +82,7 @@ def test_w4_a_large_file_streams_to_its_final_key(mount, bucket, clock, env, sou
 
 
 @pytest.mark.parametrize(
-    "names", [["a", ".a"], ["a.", "a"], ["n" * 250 + "1", "n" * 250 + "2"], ["é" * 127]]
+    "names", [["a", ".a"], ["a.", "a"], ["n" * 250 + "1", "n" * 250 + "2"], ["é" * 127, "a" + "é" * 127, "a"]]
 )
 def test_w4_names_that_the_temporary_one_does_not_tell(either, bucket, source, sh, names):
     for seed, name in enumerate(names):
@@ -110,6 +110,7 @@ def test_w4_a_wrong_guess_fails_the_rename_and_publishes_nothing(mount, bucket, 
         "--partial",
         "--partial-dir=.partial",
         "--delay-updates",
+        "--delay-updates --partial-dir .partial",
         "--inplace",
         "--inplace --no-whole-file",
         "--no-whole-file",
@@ -126,6 +127,7 @@ def test_w4_a_wrong_guess_fails_the_rename_and_publishes_nothing(mount, bucket, 
 )
 def test_w4_options_give_the_right_result(either, bucket, clock, source, sh, options):
     source.fill()
+    source.write("like-a-temporary.202401", b"x")
     source.write("holes", bytes(9 * MIB) + b"x" + bytes(MIB))
     either()
     sh(f"mkdir $M/tmp; rsync -a {options} src/ $M/")

@@ -8,6 +8,7 @@ from pathlib import Path
 import boto3
 import botocore.config
 import botocore.exceptions
+import botocore.handlers
 import botocore.session
 
 from .common import clean_environment, free_port, program, wait_until
@@ -70,6 +71,8 @@ class Minio:
             ),
         )
         self.client = self._connect("s3")
+        # After an empty body, "Expect: 100-continue" leaves botocore's connection out of step.
+        self.client.meta.events.unregister("before-call.s3", botocore.handlers.add_expect_header)
         try:
             wait_until(self._answers, "MinIO", pause=0.05)
         except BaseException:
