@@ -6,6 +6,8 @@
 #include "fs/ownership.h"
 #include "fs/removing.h"
 
+#define LARGE_FILE_BYTES (16 * MIB)
+
 bool lens_check_writable(Lens lens, GError **error) {
     return lens != LENS_BY_HOUR || error_set(error, EROFS, ".by-hour is read-only");
 }
@@ -62,6 +64,13 @@ static Reader *open_version(Lake *lake, Object *object, GError **error) {
     return NULL;
 }
 
+/* These read a file once, in large blocks, and never map it. For them the page cache is only one
+ * more copy, and pushes out what others have cached. */
+static bool only_copies(const Caller *caller, const Object *object) {
+    static const char *const copiers[] = {"cat", "cp", "mv", "rsync", "install", "pv", NULL};
+    return object->size >= LARGE_FILE_BYTES && caller_is_named(caller->pid, copiers);
+}
+
 Handle *handle_open(Fs *fs, NodeId node, int flags, const Caller *caller, GError **error) {
     g_auto(Entry) entry = {0};
     nodes_get(fs->nodes, node, &entry);
@@ -81,7 +90,7 @@ Handle *handle_open(Fs *fs, NodeId node, int flags, const Caller *caller, GError
     Handle *handle = handle_new(fs, node, caller);
     handle->reader = reader;
     handle->file = g_steal_pointer(&entry.file);
-    handle->cached = reader && nodes_begin_cached_read(fs->nodes, node);
+    handle->cached = reader && !only_copies(caller, entry.object) && nodes_begin_cached_read(fs->nodes, node);
     return handle;
 }
 
