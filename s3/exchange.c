@@ -5,7 +5,7 @@
 /* A page of 1,000 longest keys, fully escaped, is under 4 MiB. */
 #define LARGEST_REPLY (16 * MIB)
 #define MOST_HEADERS 1000
-#define BULK_BUFFER_BYTES (256 * KIB)
+#define BULK_BUFFER_BYTES BLOCK_BYTES
 #define CONNECT_SECONDS 10L
 
 static uint64_t body_length(const Exchange *exchange) {

@@ -1,19 +1,25 @@
 #include "s3/http.h"
 
 #include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "core/sync.h"
 
 /* One thread can only do so much TLS and copying. */
 #define MOST_LOOPS 8
-#define CANCEL_POLL_MS 50
-#define IDLE_POLL_MS 60000
+/* How often cancelled jobs and the ends of pauses are looked for. */
+#define SWEEP_SECONDS 0.02
+#define NEVER 1e18
+#define EVENTS_AT_ONCE 64
 
 /* A thread with its own connections. */
 typedef struct {
     Http *http;
     pthread_t thread;
     CURLM *multi;
+    int epoll, wakeup;
 
     /* Under the Http's lock */
     GQueue inbox;
@@ -22,6 +28,7 @@ typedef struct {
     /* The thread's own */
     GPtrArray *running, *spare; /* of easy handles */
     GQueue pausing;             /* jobs that wait for another attempt; they hold no slot */
+    double curl_due, sweep_due;
 } Loop;
 
 struct Http {
@@ -60,7 +67,7 @@ static void dispatch_locked(Http *http) {
         loop->bulk_jobs += job->bulk;
         g_queue_push_tail(&loop->inbox, job);
         if (loop->inbox.length == 1)
-            curl_multi_wakeup(loop->multi);
+            eventfd_write(loop->wakeup, 1);
     }
 }
 
@@ -167,23 +174,79 @@ static void resume_paused(Loop *loop) {
     }
 }
 
-static void turn(Loop *loop) {
+/* With epoll a turn costs what is ready, not what is in flight. */
+static int watch_socket(CURL *handle, curl_socket_t fd, int what, void *data, void *unused) {
+    const Loop *loop = data;
+    struct epoll_event event = {
+        (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0), {.fd = fd}};
+    if (what == CURL_POLL_REMOVE)
+        epoll_ctl(loop->epoll, EPOLL_CTL_DEL, fd, NULL);
+    else if (epoll_ctl(loop->epoll, EPOLL_CTL_MOD, fd, &event) != 0)
+        epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &event);
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long milliseconds, void *data) {
+    ((Loop *)data)->curl_due = milliseconds < 0 ? NEVER : clock_now() + (double)milliseconds / 1000;
+    return 0;
+}
+
+static void drive_transfers(Loop *loop) {
+    bool busy = loop->running->len > 0 || loop->pausing.length > 0;
+    double wait = MIN(loop->curl_due, busy ? loop->sweep_due : NEVER) - clock_now();
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(loop->epoll, events, EVENTS_AT_ONCE, (int)CLAMP(wait * 1000 + 0.999, 0, 60000));
     int running;
+    for (const struct epoll_event *event = events; event < events + count; event++) {
+        int ready = (event->events & EPOLLOUT ? CURL_CSELECT_OUT : 0) |
+                    (event->events & ~(uint32_t)EPOLLOUT ? CURL_CSELECT_IN : 0);
+        if (event->data.fd == loop->wakeup)
+            eventfd_read(loop->wakeup, &(eventfd_t){0});
+        else
+            curl_multi_socket_action(loop->multi, event->data.fd, ready, &running);
+    }
     start_arrivals(loop);
+    if (loop->curl_due <= clock_now()) {
+        loop->curl_due = NEVER;
+        curl_multi_socket_action(loop->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+    }
+}
+
+static void sweep(Loop *loop) {
     stop_cancelled(loop);
-    curl_multi_perform(loop->multi, &running);
-    collect_finished(loop);
     resume_paused(loop);
+    loop->sweep_due = clock_now() + SWEEP_SECONDS;
 }
 
 static void *run_loop(void *data) {
     Loop *loop = data;
     while (!loop->http->stopping) {
-        turn(loop);
-        bool busy = loop->running->len > 0 || loop->pausing.length > 0;
-        curl_multi_poll(loop->multi, NULL, 0, busy ? CANCEL_POLL_MS : IDLE_POLL_MS, NULL);
+        drive_transfers(loop);
+        collect_finished(loop);
+        if (loop->sweep_due <= clock_now())
+            sweep(loop);
     }
     return NULL;
+}
+
+static void start_loop(Http *http, Loop *loop) {
+    *loop = (Loop){.http = http,
+                   .multi = curl_multi_init(),
+                   .epoll = epoll_create1(EPOLL_CLOEXEC),
+                   .wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                   .running = g_ptr_array_new(),
+                   .spare = g_ptr_array_new_with_free_func(curl_easy_cleanup),
+                   .curl_due = NEVER};
+    if (!loop->multi || loop->epoll < 0 || loop->wakeup < 0)
+        g_error("cannot set up the HTTP transport: %s", g_strerror(errno));
+    watch_socket(NULL, loop->wakeup, CURL_POLL_IN, loop, NULL);
+    curl_multi_setopt(loop->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(loop->multi, CURLMOPT_SOCKETDATA, loop);
+    curl_multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop);
+    /* By default the cache of connections shrinks in every lull. */
+    curl_multi_setopt(loop->multi, CURLMOPT_MAXCONNECTS, (long)http->concurrency);
+    loop->thread = thread_start("http", run_loop, loop);
 }
 
 Http *http_new(unsigned concurrency) {
@@ -192,15 +255,8 @@ Http *http_new(unsigned concurrency) {
     http->concurrency = concurrency;
     http->loop_count = CLAMP(MIN(g_get_num_processors(), concurrency), 1, MOST_LOOPS);
     pthread_mutex_init(&http->lock, NULL);
-    for (Loop *loop = http->loops; loop < http->loops + http->loop_count; loop++) {
-        loop->http = http;
-        loop->multi = curl_multi_init();
-        loop->running = g_ptr_array_new();
-        loop->spare = g_ptr_array_new_with_free_func(curl_easy_cleanup);
-        /* By default the cache of connections shrinks in every lull. */
-        curl_multi_setopt(loop->multi, CURLMOPT_MAXCONNECTS, (long)concurrency);
-        loop->thread = thread_start("http", run_loop, loop);
-    }
+    for (unsigned i = 0; i < http->loop_count; i++)
+        start_loop(http, &http->loops[i]);
     return http;
 }
 
@@ -208,17 +264,21 @@ void http_free(Http *http) {
     Loop *end = http->loops + http->loop_count;
     http->stopping = true;
     for (Loop *loop = http->loops; loop < end; loop++) {
-        curl_multi_wakeup(loop->multi);
+        eventfd_write(loop->wakeup, 1);
         pthread_join(loop->thread, NULL);
     }
     do
-        for (Loop *loop = http->loops; loop < end; loop++)
-            turn(loop);
+        for (Loop *loop = http->loops; loop < end; loop++) {
+            start_arrivals(loop);
+            sweep(loop);
+        }
     while (http->jobs > 0);
     for (Loop *loop = http->loops; loop < end; loop++) {
         g_ptr_array_unref(loop->running);
         g_ptr_array_unref(loop->spare);
         curl_multi_cleanup(loop->multi);
+        close(loop->epoll);
+        close(loop->wakeup);
     }
     g_free(http);
 }
