@@ -1,5 +1,7 @@
 #include "core/catalog.h"
 
+#include <math.h>
+
 #include "core/log.h"
 #include "core/sync.h"
 
@@ -7,6 +9,7 @@
 #define PAGE_KEYS 1000
 /* A large folder is listed further once single lookups have cost about as many requests. */
 #define ROWS_PER_MISS 250
+#define SUBFOLDERS_FOR_A_WALK 3
 #define LARGEST_WALK_STEP 128000
 /* A walk that asks for no listing for this long is over. */
 #define WALK_PAUSE_SECONDS 2.0
@@ -59,13 +62,25 @@ FolderCache *catalog_cache(Catalog *catalog) {
     return catalog->cache;
 }
 
-/* The topmost of the folders above this one that were all just read through, or NULL. */
+/* find and du read through a folder; rsync only looks up one subfolder after another. */
+static bool is_being_walked(const TableNotes *notes) {
+    return notes->enumerated || notes->subfolders_listed >= SUBFOLDERS_FOR_A_WALK;
+}
+
+static void count_listing(Catalog *catalog, const char *folder) {
+    g_autofree char *parent = key_parent(folder);
+    g_autoptr(NameTable) table = *folder ? folder_cache_peek(catalog->cache, parent) : NULL;
+    if (table)
+        name_table_notes(table)->subfolders_listed++;
+}
+
+/* The topmost of the folders above this one that are all being walked, or NULL. */
 static char *find_walk_root(Catalog *catalog, const char *folder) {
     char *root = NULL;
     while (*(root ? root : folder)) {
         g_autofree char *parent = key_parent(root ? root : folder);
         g_autoptr(NameTable) table = folder_cache_peek(catalog->cache, parent);
-        if (!table || !name_table_notes(table)->enumerated ||
+        if (!table || !is_being_walked(name_table_notes(table)) ||
             !catalog->store->ops->lists_flat(catalog->store, parent))
             break;
         g_free(root);
@@ -107,7 +122,7 @@ typedef struct {
 static void add_to_tree(void *data, const Object *item) {
     Tree *tree = data;
     g_autofree char *folder =
-        key_is_folder(item->key) ? g_strdup(item->key) : key_parent(item->key);
+        key_folder(item->key);
     /* Upwards, until a folder that was there already: those above it know of it. */
     for (bool known = false; !known && strlen(folder) > tree->root_length;) {
         NameTable *table = g_hash_table_lookup(tree->tables, folder);
@@ -167,6 +182,7 @@ static void add_to_table(void *data, const Object *item) {
 static NameTable *load_folder(void *data, const char *folder, Load *load, GError **error) {
     Fetch *fetch = data;
     Store *store = fetch->catalog->store;
+    count_listing(fetch->catalog, folder);
     g_autoptr(NameTable) table = list_ahead(fetch->catalog, folder, load);
     if (table)
         return g_steal_pointer(&table);
@@ -234,14 +250,42 @@ bool catalog_find(Catalog *catalog, const char *folder, const char *name, Object
 }
 
 GPtrArray *catalog_following(Catalog *catalog, const char *key, size_t limit) {
-    GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
+    GPtrArray *following = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
     g_autofree char *folder = key_parent(key);
-    g_autoptr(NameTable) table = folder_cache_peek(catalog->cache, folder);
+    g_autoptr(NameTable) table = *key ? folder_cache_peek(catalog->cache, folder) : NULL;
     g_autoptr(GPtrArray) rows = table ? name_table_range(table, key_name(key), limit, false) : NULL;
     for (unsigned i = 0; rows && i < rows->len; i++) {
         const Row *row = rows->pdata[i];
-        if (!key_is_folder(row->name))
-            g_ptr_array_add(files, row_to_object(row, g_strconcat(folder, row->name, NULL)));
+        if (key_is_folder(row->name) == key_is_folder(key) && !g_str_equal(row->name, key_name(key)))
+            g_ptr_array_add(following, row_to_object(row, g_strconcat(folder, row->name, NULL)));
     }
-    return files;
+    return following;
+}
+
+bool catalog_recall(Catalog *catalog, const Listing *listing, double *expires) {
+    g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(pending, g_strdup(listing->prefix));
+    *expires = INFINITY;
+    for (size_t room = listing->limit; pending->len > 0;) {
+        g_autofree char *prefix = g_ptr_array_steal_index(pending, pending->len - 1);
+        g_autofree char *folder = key_folder(prefix);
+        g_autoptr(NameTable) table = folder_cache_peek(catalog->cache, folder);
+        if (!table || name_table_notes(table)->partial || name_table_weight(table) > room)
+            return false;
+        room -= name_table_weight(table);
+        *expires = MIN(*expires, name_table_notes(table)->expires);
+        const char *lead = prefix + strlen(folder);
+        g_autoptr(GPtrArray) rows = name_table_range(table, lead, SIZE_MAX, true);
+        for (unsigned i = 0; i < rows->len; i++) {
+            const Row *row = rows->pdata[i];
+            if (!g_str_has_prefix(row->name, lead))
+                break;
+            g_autoptr(Object) item = row_to_object(row, g_strconcat(folder, row->name, NULL));
+            if (key_is_folder(item->key))
+                g_ptr_array_add(pending, g_strdup(item->key));
+            else
+                listing->visit(listing->data, item);
+        }
+    }
+    return true;
 }

@@ -15,5 +15,11 @@ bool catalog_find(Catalog *catalog, const char *folder, const char *name, Object
                   GError **error);
 /* The whole folder. The rows of its subfolders are named with a closing slash. */
 NameTable *catalog_list(Catalog *catalog, const char *folder, GError **error);
-/* Some of the files whose names follow `key`'s, as far as they are known without a request. */
+
+/* These two make no request. */
+
+/* Some of the files, or the folders, that come after this one in its folder. */
 GPtrArray *catalog_following(Catalog *catalog, const char *key, size_t limit);
+/* Shows the files of a recursive listing from what is cached, and tells until when that holds. Fails,
+ * perhaps halfway, if some of it is not cached or it is larger than the listing's limit. */
+bool catalog_recall(Catalog *catalog, const Listing *listing, double *expires);

@@ -14,7 +14,6 @@ typedef struct {
     char *folder;
     NameTable *table;
     size_t weight;
-    double expires;
 } Slot;
 
 typedef struct {
@@ -83,6 +82,9 @@ static void install_locked(FolderCache *cache, const char *folder, NameTable *ta
     double lifetime = cache->lifetime.longest;
     if (cache->lifetime.adaptive)
         lifetime = MIN(lifetime, MAX(SHORTEST_LIFETIME, cost * LIFETIME_PER_COST));
+    TableNotes *notes = name_table_notes(table);
+    if (notes->expires == 0)
+        notes->expires = clock_now() + lifetime;
     drop_locked(cache, g_hash_table_lookup(cache->slots, folder));
     /* The newcomer is not counted yet, so one folder larger than the limit still fits. */
     while (cache->weight > cache->most_rows && cache->by_use.length > 1)
@@ -90,8 +92,7 @@ static void install_locked(FolderCache *cache, const char *folder, NameTable *ta
     Slot *slot = g_new(Slot, 1);
     *slot = (Slot){.link.data = slot,
                    .folder = g_strdup(folder),
-                   .table = name_table_ref(table),
-                   .expires = clock_now() + lifetime};
+                   .table = name_table_ref(table)};
     g_hash_table_insert(cache->slots, slot->folder, slot);
     g_queue_push_tail_link(&cache->by_use, &slot->link);
     weigh_locked(cache, slot);
@@ -117,7 +118,7 @@ static NameTable *peek_locked(FolderCache *cache, const char *folder) {
     Slot *slot = g_hash_table_lookup(cache->slots, folder);
     if (!slot)
         return NULL;
-    if (slot->expires <= clock_now()) {
+    if (name_table_notes(slot->table)->expires <= clock_now()) {
         drop_locked(cache, slot);
         return NULL;
     }
@@ -218,7 +219,7 @@ void folder_cache_drop_expired(FolderCache *cache) {
     double now = clock_now();
     for (GList *link = cache->by_use.head, *next; link; link = next) {
         next = link->next;
-        if (((Slot *)link->data)->expires <= now)
+        if (name_table_notes(((Slot *)link->data)->table)->expires <= now)
             drop_locked(cache, link->data);
     }
 }

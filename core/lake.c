@@ -4,12 +4,13 @@
 
 Lake *lake_new(const LakeConfig *config) {
     Store *store = config->transfers.store;
+    Catalog *catalog = catalog_new(store, config->lifetime);
     Lake *lake = g_new(Lake, 1);
     *lake = (Lake){
         .config = *config,
         .store = store,
-        .catalog = catalog_new(store, config->lifetime),
-        .landings = landings_new(store, config->partitioning, config->lookback, config->lifetime),
+        .catalog = catalog,
+        .landings = landings_new(store, catalog, config->partitioning, config->lookback, config->lifetime),
         .by_hour = by_hour_new(store, config->partitioning, config->lifetime),
         .details = details_new(store, config->lifetime.longest),
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -48,7 +49,7 @@ char *lake_dataset_of(const Lake *lake, const char *key) {
     const char *partition = partitioning_find(lake->config.partitioning, key, &match);
     if (partition)
         return g_strndup(key, (size_t)(partition - key));
-    return key_is_folder(key) ? g_strdup(key) : key_parent(key);
+    return key_folder(key);
 }
 
 void lake_note(Lake *lake, const char *key, Object *object) {
@@ -60,7 +61,7 @@ void lake_note(Lake *lake, const char *key, Object *object) {
 
 void lake_note_new_folder(Lake *lake, const char *folder) {
     folder_cache_note_empty(catalog_cache(lake->catalog), folder);
-    folder_cache_note_empty(landings_cache(lake->landings), folder);
+    folder_cache_forget(landings_cache(lake->landings), folder);
 }
 
 bool lake_stat(Lake *lake, const char *key, Object **found, GError **error) {

@@ -2,8 +2,13 @@
 
 #include "core/log.h"
 
+/* Beyond this, listing again is hardly slower than going through the cached tables. */
+#define MOST_RECALLED_ROWS 10000
+#define MOST_FOLDERS_AHEAD 32
+
 struct Landings {
     Store *store;
+    Catalog *catalog;
     const Partitioning *partitioning;
     size_t lookback;
     FolderCache *cache;
@@ -54,11 +59,10 @@ static bool apply_change(void *landings, NameTable *table, const char *path, con
     return true;
 }
 
-Landings *landings_new(Store *store, const Partitioning *partitioning, size_t lookback,
+Landings *landings_new(Store *store, Catalog *catalog, const Partitioning *partitioning, size_t lookback,
                        Lifetime lifetime) {
     Landings *landings = g_new(Landings, 1);
-    *landings = (Landings){
-        store, partitioning, lookback,
+    *landings = (Landings){store, catalog, partitioning, lookback,
         folder_cache_new(lifetime, MAX(lookback, 100000) * 5 / 4, apply_change, landings)};
     return landings;
 }
@@ -151,11 +155,28 @@ static bool index_newest_first(Build *build, const char *lead, GError **error) {
     return true;
 }
 
+/* The index from the catalog's listings, if a walk has left all that it needs there. */
+static NameTable *recall_index(const Landings *landings, const char *folder) {
+    const char *literal = partitioning_lead(landings->partitioning);
+    g_autofree char *top = g_strdup_printf("%s%.*s", folder, (int)strcspn(literal, "/"), literal);
+    g_autoptr(NameTable) table = name_table_new();
+    Build build = {.landings = landings, .folder = folder, .table = table};
+    Listing listing = {.prefix = top, .limit = MIN(landings->lookback, MOST_RECALLED_ROWS), .visit = index_item, .data = &build};
+    double expires;
+    if (!catalog_recall(landings->catalog, &listing, &expires))
+        return NULL;
+    name_table_notes(table)->expires = expires;
+    return g_steal_pointer(&table);
+}
+
 static NameTable *load_index(void *data, const char *folder, Load *load, GError **error) {
     const Landings *landings = data;
     const char *literal = partitioning_lead(landings->partitioning);
     g_autofree char *lead = g_strconcat(folder, literal, NULL);
-    g_autoptr(NameTable) table = name_table_new();
+    g_autoptr(NameTable) table = recall_index(landings, folder);
+    if (table)
+        return g_steal_pointer(&table);
+    table = name_table_new();
     Build build = {.landings = landings, .folder = folder, .table = table};
     bool whole = false;
     /* With no text to tell them by, a flat listing would take in every other subfolder too. */
@@ -233,16 +254,25 @@ bool landings_find(Landings *landings, const char *folder, const char *name, con
     return true;
 }
 
-GPtrArray *landings_following(Landings *landings, const char *folder, const char *name,
-                              size_t limit) {
-    GPtrArray *objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
+static void add_following(Landings *landings, const char *folder, const char *name, size_t limit,
+                          GPtrArray *objects) {
     g_autoptr(NameTable) table = folder_cache_peek(landings->cache, folder);
-    g_autoptr(GPtrArray) rows = table ? name_table_range(table, name, limit, false) : NULL;
+    table = table ? table : recall_index(landings, folder);
+    g_autoptr(GPtrArray) rows = table ? name_table_range(table, name, limit - objects->len, false) : NULL;
     for (unsigned i = 0; rows && i < rows->len; i++) {
         const Row *row = rows->pdata[i];
         Object *object = find_in(landings, table, folder, row->name, NULL, newest_possible);
         if (object)
             g_ptr_array_add(objects, object);
     }
+}
+
+GPtrArray *landings_following(Landings *landings, const char *folder, const char *name,
+                              size_t limit) {
+    GPtrArray *objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
+    add_following(landings, folder, name, limit, objects);
+    g_autoptr(GPtrArray) siblings = catalog_following(landings->catalog, folder, MOST_FOLDERS_AHEAD);
+    for (unsigned i = 0; i < siblings->len && objects->len < limit; i++)
+        add_following(landings, ((Object *)siblings->pdata[i])->key, "", limit, objects);
     return objects;
 }

@@ -2,14 +2,14 @@
  * listings alone, so it needs no local state. Safe from any thread. */
 #pragma once
 
-#include "core/folder_cache.h"
+#include "core/catalog.h"
 #include "core/partition.h"
 #include "core/store.h"
 
 typedef struct Landings Landings;
 
 /* It reaches back over a folder's newest `lookback` objects. */
-Landings *landings_new(Store *store, const Partitioning *partitioning, size_t lookback,
+Landings *landings_new(Store *store, Catalog *catalog, const Partitioning *partitioning, size_t lookback,
                        Lifetime lifetime);
 void landings_free(Landings *landings);
 FolderCache *landings_cache(Landings *landings);
@@ -18,7 +18,8 @@ FolderCache *landings_cache(Landings *landings);
  * search to that one, and `before` to what is older than that key; both may be NULL. */
 bool landings_find(Landings *landings, const char *folder, const char *name, const char *partition,
                    const char *before, Object **found, GError **error);
-/* The newest landings of some of the names that follow `name`, as known without a request. */
+/* The newest landings of some of the names that follow `name`, going on into the folders beside
+ * this one, as far as they are known without a request. */
 GPtrArray *landings_following(Landings *landings, const char *folder, const char *name,
                               size_t limit);
 

@@ -150,9 +150,8 @@ static bool list_folder(Store *store, const char *folder, Walk *walk, GError **e
 }
 
 static bool local_list(Store *store, Listing *listing, GError **error) {
-    const char *prefix = listing->prefix;
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(pending, key_is_folder(prefix) ? g_strdup(prefix) : key_parent(prefix));
+    g_ptr_array_add(pending, key_folder(listing->prefix));
     Walk walk = {listing, pending, 0};
     while (pending->len > 0 && (listing->limit == 0 || walk.shown < listing->limit)) {
         g_autofree char *folder = g_ptr_array_steal_index(pending, pending->len - 1);

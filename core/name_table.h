@@ -30,6 +30,8 @@ typedef struct {
     atomic_bool partial;    /* the folder has more names than these */
     atomic_uint misses;     /* names that had to be asked for, because it is partial */
     atomic_bool enumerated; /* somebody has read through it */
+    atomic_uint subfolders_listed;
+    _Atomic double expires; /* by clock_now; 0 until it is cached, unless its loader knows better */
 } TableNotes;
 
 NameTable *name_table_new(void);

@@ -71,6 +71,10 @@ char *key_parent(const char *key) {
     return g_strndup(key, (size_t)(key_name(key) - key));
 }
 
+char *key_folder(const char *key) {
+    return key_is_folder(key) ? g_strdup(key) : key_parent(key);
+}
+
 bool key_segment_is_usable(const char *name, size_t length) {
     bool only_dots = length <= 2 && strspn(name, ".") >= length;
     return !only_dots && length <= NAME_MAX;

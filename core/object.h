@@ -55,6 +55,8 @@ bool key_is_folder(const char *key);
 /* The last segment, with its slash if it is a folder's. */
 const char *key_name(const char *key);
 char *key_parent(const char *key);
+/* Everything up to the last slash: a folder itself, or the one that a file is in. */
+char *key_folder(const char *key);
 /* Whether the first `length` bytes of `name` can be a file name. */
 bool key_segment_is_usable(const char *name, size_t length);
 /* Stable across runs and hosts. */

@@ -74,6 +74,17 @@ def test_w4_a_small_file_costs_one_request(mount, proxy, source, sh):
     assert proxy.count("HEAD") == 200 and len(proxy.requests) <= 205 and proxy.most_in_flight > 3
 
 
+def test_w4_a_run_with_nothing_to_do_lists_a_tree_flat(mount, minio, proxy, source, sh):
+    bucket = minio.bucket()
+    for number in range(120):
+        source.write(f"{number % 40}/{number}.csv", b"x")
+    mount(source=bucket.url)
+    sh("rsync -a src/ $M/")
+    mount("--cache-ttl=1m", source=bucket.url)
+    sh("rsync -a src/ $M/")
+    assert proxy.count(*WRITES) == 0 and proxy.count("HEAD") == 120 and proxy.count("LIST") < 12
+
+
 def test_w4_a_large_file_streams_to_its_final_key(mount, bucket, clock, env, source, sh):
     source.write("large", random_bytes(60 * MIB))
     mount("--memory=64M", env={**env, "TMPDIR": "/nonexistent"})
