@@ -121,8 +121,7 @@ typedef struct {
 
 static void add_to_tree(void *data, const Object *item) {
     Tree *tree = data;
-    g_autofree char *folder =
-        key_folder(item->key);
+    g_autofree char *folder = key_folder(item->key);
     /* Upwards, until a folder that was there already: those above it know of it. */
     for (bool known = false; !known && strlen(folder) > tree->root_length;) {
         NameTable *table = g_hash_table_lookup(tree->tables, folder);
@@ -256,7 +255,8 @@ GPtrArray *catalog_following(Catalog *catalog, const char *key, size_t limit) {
     g_autoptr(GPtrArray) rows = table ? name_table_range(table, key_name(key), limit, false) : NULL;
     for (unsigned i = 0; rows && i < rows->len; i++) {
         const Row *row = rows->pdata[i];
-        if (key_is_folder(row->name) == key_is_folder(key) && !g_str_equal(row->name, key_name(key)))
+        if (key_is_folder(row->name) == key_is_folder(key) &&
+            !g_str_equal(row->name, key_name(key)))
             g_ptr_array_add(following, row_to_object(row, g_strconcat(folder, row->name, NULL)));
     }
     return following;

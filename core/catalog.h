@@ -20,6 +20,6 @@ NameTable *catalog_list(Catalog *catalog, const char *folder, GError **error);
 
 /* Some of the files, or the folders, that come after this one in its folder. */
 GPtrArray *catalog_following(Catalog *catalog, const char *key, size_t limit);
-/* Shows the files of a recursive listing from what is cached, and tells until when that holds. Fails,
- * perhaps halfway, if some of it is not cached or it is larger than the listing's limit. */
+/* Shows the files of a recursive listing from what is cached, and tells until when that holds.
+ * Fails, perhaps halfway, if some of it is not cached or it is larger than the listing's limit. */
 bool catalog_recall(Catalog *catalog, const Listing *listing, double *expires);

@@ -101,7 +101,7 @@ static void aim(Delivery *delivery, const Place *place, const char *key, const O
                                              .given_mtime = mtime,
                                              .given_name = given_name,
                                              .properties = delivery->properties,
-.yields = is_new_landing(place)});
+                                             .yields = is_new_landing(place)});
 }
 
 static bool is_taken(Lake *lake, const Place *place, const char *key, bool *taken, GError **error) {
@@ -171,7 +171,8 @@ static bool recover_from_race(Delivery *delivery, const Place *place, const GErr
         !lake_stat(delivery->lake, delivery->target->key, &winner, NULL))
         return false;
     /* ESTALE may also be about the base, which another try would not cure. */
-    bool lost = code == EEXIST || g_strcmp0(winner ? winner->version : NULL, delivery->target->replaces) != 0;
+    bool lost = code == EEXIST ||
+                g_strcmp0(winner ? winner->version : NULL, delivery->target->replaces) != 0;
     if (!lost || !is_new_landing(place) || ++delivery->lost_races > MOST_LOST_RACES ||
         !delivery_turn_back(delivery))
         return false;

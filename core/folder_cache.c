@@ -90,9 +90,7 @@ static void install_locked(FolderCache *cache, const char *folder, NameTable *ta
     while (cache->weight > cache->most_rows && cache->by_use.length > 1)
         drop_locked(cache, g_queue_peek_head(&cache->by_use));
     Slot *slot = g_new(Slot, 1);
-    *slot = (Slot){.link.data = slot,
-                   .folder = g_strdup(folder),
-                   .table = name_table_ref(table)};
+    *slot = (Slot){.link.data = slot, .folder = g_strdup(folder), .table = name_table_ref(table)};
     g_hash_table_insert(cache->slots, slot->folder, slot);
     g_queue_push_tail_link(&cache->by_use, &slot->link);
     weigh_locked(cache, slot);

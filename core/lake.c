@@ -10,7 +10,8 @@ Lake *lake_new(const LakeConfig *config) {
         .config = *config,
         .store = store,
         .catalog = catalog,
-        .landings = landings_new(store, catalog, config->partitioning, config->lookback, config->lifetime),
+        .landings =
+            landings_new(store, catalog, config->partitioning, config->lookback, config->lifetime),
         .by_hour = by_hour_new(store, config->partitioning, config->lifetime),
         .details = details_new(store, config->lifetime.longest),
         .lock = PTHREAD_MUTEX_INITIALIZER,

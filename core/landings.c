@@ -59,10 +59,11 @@ static bool apply_change(void *landings, NameTable *table, const char *path, con
     return true;
 }
 
-Landings *landings_new(Store *store, Catalog *catalog, const Partitioning *partitioning, size_t lookback,
-                       Lifetime lifetime) {
+Landings *landings_new(Store *store, Catalog *catalog, const Partitioning *partitioning,
+                       size_t lookback, Lifetime lifetime) {
     Landings *landings = g_new(Landings, 1);
-    *landings = (Landings){store, catalog, partitioning, lookback,
+    *landings = (Landings){
+        store, catalog, partitioning, lookback,
         folder_cache_new(lifetime, MAX(lookback, 100000) * 5 / 4, apply_change, landings)};
     return landings;
 }
@@ -161,7 +162,10 @@ static NameTable *recall_index(const Landings *landings, const char *folder) {
     g_autofree char *top = g_strdup_printf("%s%.*s", folder, (int)strcspn(literal, "/"), literal);
     g_autoptr(NameTable) table = name_table_new();
     Build build = {.landings = landings, .folder = folder, .table = table};
-    Listing listing = {.prefix = top, .limit = MIN(landings->lookback, MOST_RECALLED_ROWS), .visit = index_item, .data = &build};
+    Listing listing = {.prefix = top,
+                       .limit = MIN(landings->lookback, MOST_RECALLED_ROWS),
+                       .visit = index_item,
+                       .data = &build};
     double expires;
     if (!catalog_recall(landings->catalog, &listing, &expires))
         return NULL;
@@ -180,7 +184,7 @@ static NameTable *load_index(void *data, const char *folder, Load *load, GError 
     Build build = {.landings = landings, .folder = folder, .table = table};
     bool whole = false;
     /* With no text to tell them by, a flat listing would take in every other subfolder too. */
-    if (*literal && !index_prefix(&build, lead, landings->lookback, &whole, error))
+    if (*literal && !index_prefix(&build, lead, landings->lookback + 1, &whole, error))
         return NULL;
     if (whole)
         return g_steal_pointer(&table);
@@ -258,7 +262,8 @@ static void add_following(Landings *landings, const char *folder, const char *na
                           GPtrArray *objects) {
     g_autoptr(NameTable) table = folder_cache_peek(landings->cache, folder);
     table = table ? table : recall_index(landings, folder);
-    g_autoptr(GPtrArray) rows = table ? name_table_range(table, name, limit - objects->len, false) : NULL;
+    g_autoptr(GPtrArray) rows =
+        table ? name_table_range(table, name, limit - objects->len, false) : NULL;
     for (unsigned i = 0; rows && i < rows->len; i++) {
         const Row *row = rows->pdata[i];
         Object *object = find_in(landings, table, folder, row->name, NULL, newest_possible);
@@ -271,7 +276,8 @@ GPtrArray *landings_following(Landings *landings, const char *folder, const char
                               size_t limit) {
     GPtrArray *objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
     add_following(landings, folder, name, limit, objects);
-    g_autoptr(GPtrArray) siblings = catalog_following(landings->catalog, folder, MOST_FOLDERS_AHEAD);
+    g_autoptr(GPtrArray) siblings =
+        catalog_following(landings->catalog, folder, MOST_FOLDERS_AHEAD);
     for (unsigned i = 0; i < siblings->len && objects->len < limit; i++)
         add_following(landings, ((Object *)siblings->pdata[i])->key, "", limit, objects);
     return objects;

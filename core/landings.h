@@ -9,8 +9,8 @@
 typedef struct Landings Landings;
 
 /* It reaches back over a folder's newest `lookback` objects. */
-Landings *landings_new(Store *store, Catalog *catalog, const Partitioning *partitioning, size_t lookback,
-                       Lifetime lifetime);
+Landings *landings_new(Store *store, Catalog *catalog, const Partitioning *partitioning,
+                       size_t lookback, Lifetime lifetime);
 void landings_free(Landings *landings);
 FolderCache *landings_cache(Landings *landings);
 

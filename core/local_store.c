@@ -199,7 +199,8 @@ static int make_folders(Store *store, const char *folder) {
 }
 
 static bool meets_condition(int present, const Target *target, GError **error) {
-    return (target->replaces ? is_version(present, target->key, target->replaces, NULL) : present < 0) ||
+    return (target->replaces ? is_version(present, target->key, target->replaces, NULL)
+                             : present < 0) ||
            target_conflict(target, error);
 }
 

@@ -40,8 +40,9 @@ void object_unref(Object *object) {
 }
 
 void object_assign(Object **slot, Object *object) {
-    g_autoptr(Object) before = *slot;
+    Object *before = *slot;
     *slot = object ? object_ref(object) : NULL;
+    g_clear_pointer(&before, object_unref);
 }
 
 bool object_same(const Object *a, const Object *b) {

@@ -46,7 +46,7 @@ static bool check_template(const char *template, GError **error) {
     return true;
 }
 
-Partitioning *partitioning_new(const char *template, const char *timezone, GError **error) {
+Partitioning *partitioning_new(const char *template, const char *zone_name, GError **error) {
     g_autoptr(GString) text = g_string_new(template);
     g_string_replace(text, "%F", "%Y-%m-%d", 0);
     if (!key_is_folder(text->str))
@@ -55,10 +55,10 @@ Partitioning *partitioning_new(const char *template, const char *timezone, GErro
         error_prefix(error, "the partition template '%s' ", template);
         return NULL;
     }
-    GTimeZone *zone = g_time_zone_new_identifier(timezone);
+    GTimeZone *zone = g_time_zone_new_identifier(zone_name);
     if (!zone) {
         error_set(error, EINVAL, "unknown time zone '%s'; use one like Europe/Berlin or +05:30",
-                  timezone);
+                  zone_name);
         return NULL;
     }
     Partitioning *partitioning = g_new0(Partitioning, 1);

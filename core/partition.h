@@ -9,7 +9,7 @@
 
 typedef struct Partitioning Partitioning;
 
-Partitioning *partitioning_new(const char *template, const char *timezone, GError **error);
+Partitioning *partitioning_new(const char *template, const char *zone_name, GError **error);
 void partitioning_free(Partitioning *partitioning);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Partitioning, partitioning_free)
 

@@ -31,7 +31,8 @@ bool store_probe_folder(Store *store, const char *folder, FolderState *state, GE
     Probe probe = {folder, FOLDER_ABSENT};
     /* Two, because the first may be the folder's own marker. Recursive, because a versioned store
      * may still show a subfolder whose keys are all deleted. */
-    Listing listing = {.prefix = folder, .recursive = true, .limit = 2, .visit = probe_visit, .data = &probe};
+    Listing listing = {
+        .prefix = folder, .recursive = true, .limit = 2, .visit = probe_visit, .data = &probe};
     bool listed = store->ops->list(store, &listing, error);
     g_free(listing.stopped_at);
     *state = probe.state;

@@ -271,7 +271,8 @@ static size_t length_within(uint64_t size, uint64_t offset, size_t length) {
 }
 
 /* Returns whether the file is in the journal, and if so whether it was read in `read`. */
-static bool read_if_sealed(File *file, uint64_t offset, void *out, size_t *length, bool *read, GError **error) {
+static bool read_if_sealed(File *file, uint64_t offset, void *out, size_t *length, bool *read,
+                           GError **error) {
     LOCKED(&file->sealed_lock);
     const JournalEntry *entry = file->sealed;
     if (!entry)

@@ -90,7 +90,8 @@ Handle *handle_open(Fs *fs, NodeId node, int flags, const Caller *caller, GError
     Handle *handle = handle_new(fs, node, caller);
     handle->reader = reader;
     handle->file = g_steal_pointer(&entry.file);
-    handle->cached = reader && !only_copies(caller, entry.object) && nodes_begin_cached_read(fs->nodes, node);
+    handle->cached =
+        reader && !only_copies(caller, entry.object) && nodes_begin_cached_read(fs->nodes, node);
     return handle;
 }
 

@@ -61,7 +61,7 @@ static double valid_seconds(const Fs *fs, const Entry *entry) {
     if (entry->kind == KIND_FOLDER)
         return MIN(FOLDER_VALID_SECONDS, config->lifetime.longest / 2);
     PartitionMatch match;
-    bool may_have_short_name = entry->kind == KIND_OBJECT && config->lands &&
+    bool may_have_short_name = entry->object && config->lands &&
                                entry->object->modified > fs->mounted_at - NANOS_PER_SECOND &&
                                partitioning_find(config->partitioning, entry->object->key, &match);
     if (entry->kind != KIND_OBJECT || entry->lens == LENS_HERE || may_have_short_name)

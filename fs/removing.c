@@ -26,7 +26,7 @@ void remove_note_reader(Fs *fs, const char *path, pid_t pid) {
 static bool is_clearing_the_way(Fs *fs, const char *path, pid_t pid) {
     return rsync_clears_the_way(pid) ||
            (caller_is_named(pid, copy_tools) && !recent_has(fs->read_by, reading(path, pid)) &&
-           !caller_has_option(pid, "--remove-files", 0));
+            !caller_has_option(pid, "--remove-files", 0));
 }
 
 bool remove_object(Fs *fs, const char *path, const Object *object, const char *successor,

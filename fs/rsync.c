@@ -16,7 +16,8 @@ static bool is_rsync(pid_t pid) {
 bool rsync_creates_temporary(pid_t pid, const char *name, int flags) {
     size_t length = strlen(name);
     /* As mkstemp opens it. What rsync creates under a final name, it opens for writing only. */
-    if ((flags & (O_EXCL | O_ACCMODE)) != (O_EXCL | O_RDWR) || length < SUFFIX_LENGTH || name[length - SUFFIX_LENGTH] != '.')
+    if ((flags & (O_EXCL | O_ACCMODE)) != (O_EXCL | O_RDWR) || length < SUFFIX_LENGTH ||
+        name[length - SUFFIX_LENGTH] != '.')
         return false;
     for (const char *c = name + length - SUFFIX_LENGTH + 1; *c; c++)
         if (!g_ascii_isalnum(*c))

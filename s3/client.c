@@ -215,7 +215,7 @@ static double review_attempt(HttpJob *job) {
 
 static void finish_call(HttpJob *job, bool cancelled) {
     S3Call *call = (S3Call *)job;
-    g_autoptr(Future) future = job->future;
+    Future *future = job->future;
     if (cancelled) {
         g_clear_error(&call->failure);
         error_set(&call->failure, ECANCELED, "cancelled");
@@ -223,6 +223,7 @@ static void finish_call(HttpJob *job, bool cancelled) {
     /* The memory is free for the next part before anybody hears that this one is done. */
     g_clear_pointer(&job->exchange.content, buffer_unref);
     call->done(call, g_steal_pointer(&call->failure));
+    future_unref(future);
 }
 
 static void give_call_itself(S3Call *call, GError *error) {

@@ -195,7 +195,8 @@ static void drive_transfers(Loop *loop) {
     bool busy = loop->running->len > 0 || loop->pausing.length > 0;
     double wait = MIN(loop->curl_due, busy ? loop->sweep_due : NEVER) - clock_now();
     struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(loop->epoll, events, EVENTS_AT_ONCE, (int)CLAMP(wait * 1000 + 0.999, 0, 60000));
+    int count =
+        epoll_wait(loop->epoll, events, EVENTS_AT_ONCE, (int)CLAMP(wait * 1000 + 0.999, 0, 60000));
     int running;
     for (const struct epoll_event *event = events; event < events + count; event++) {
         int ready = (event->events & EPOLLOUT ? CURL_CSELECT_OUT : 0) |

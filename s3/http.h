@@ -10,7 +10,7 @@ typedef struct HttpJob HttpJob;
 /* The callbacks run on a transport thread, so they must not block. */
 struct HttpJob {
     Exchange exchange;
-    bool bulk;      /* it moves file contents, and yields to requests that do not */
+    bool bulk;      /* it is part of a large transfer, and yields to requests that are not */
     Future *future; /* cancelling it stops the job */
 
     /* Before each attempt: fills in the exchange's URL and headers. */

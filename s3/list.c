@@ -22,7 +22,7 @@ typedef struct {
     size_t inner_root; /* what the bucket's keys have in front of the store's, in bytes */
     bool impatient;
 
-    GQueue ranges;      /* unfinished, in the order of their requests */
+    GQueue ranges; /* unfinished, in the order of their requests */
     size_t shown, pages;
     bool split;
     bool ordered; /* so far; splitting and stopping early rest on it */
@@ -41,12 +41,21 @@ static void range_free(void *data) {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Range, range_free)
 
+/* On the transport's thread, so that parsing overlaps with the caller's use of earlier pages. */
+static void on_reply(S3Call *finished, GError *error) {
+    g_autoptr(S3Call) call = finished;
+    Page *page = error ? NULL : page_parse(call->job.exchange.reply, &error);
+    future_finish(call->job.future, page, (GDestroyNotify)page_free, error);
+}
+
 static void request_page(Lister *lister, Range *range, const char *token) {
     S3Call *call = s3_call_new(lister->store->client, "GET", lister->bucket, "");
     bool buckets = !*lister->bucket;
     size_t limit = lister->listing->limit;
     g_autofree char *size = g_strdup_printf("%zu", limit ? MIN(limit, PAGE_KEYS) : PAGE_KEYS);
     call->reply_root = buckets ? "ListAllMyBucketsResult" : "ListBucketResult";
+    call->done = on_reply;
+    call->job.bulk = lister->split;
     call->impatient = lister->impatient;
     s3_call_query(call, buckets ? "max-buckets" : "max-keys", size);
     if (token)
@@ -60,7 +69,6 @@ static void request_page(Lister *lister, Range *range, const char *token) {
         if (!token && range->reached && *range->reached)
             s3_call_query(call, "start-after", range->reached);
     }
-    g_clear_pointer(&range->request, future_unref);
     range->request = s3_call_start(call);
     g_queue_push_tail(&lister->ranges, range);
 }
@@ -104,7 +112,7 @@ static void split_range(Lister *lister, Range *range, const Page *page) {
     if (limit > 0)
         most = (unsigned)MIN(most, (limit - lister->shown) / PAGE_KEYS / 4);
     if (!lister->ordered || !*lister->bucket || lister->pages < PAGES_BEFORE_SPLITTING ||
-        busy >= most)
+        busy > most / 2)
         return;
     g_autoptr(GPtrArray) splits =
         split_after_page(page, strlen(lister->prefix), range->end, most - busy);
@@ -120,8 +128,10 @@ static void split_range(Lister *lister, Range *range, const Page *page) {
 
 static bool take_next_page(Lister *lister, GError **error) {
     g_autoptr(Range) range = g_queue_pop_head(&lister->ranges);
-    const S3Call *call = future_get(range->request, error);
-    g_autoptr(Page) page = call ? page_parse(call->job.exchange.reply, error) : NULL;
+    g_autoptr(Future) request = g_steal_pointer(&range->request);
+    const Page *page = future_get(request, error);
+    if (!future_is_done(request))
+        future_cancel(request);
     if (!page)
         return false;
     lister->pages++;
@@ -172,7 +182,7 @@ static bool list(const S3Store *store, Listing *listing, bool impatient, GError 
                      .outer = outer,
                      .inner_root = *store->root ? strlen(store->root) - strlen(bucket) - 1 : 0,
                      .impatient = impatient,
-                     
+
                      .ordered = true};
     start_range(&lister, after, NULL);
     bool listed = true;

@@ -10,15 +10,23 @@ typedef struct {
     Page *page;
     Object item;
     bool url_encoded, truncated;
-    const char *last_of_kind[2]; /* files and folders come as two series */
+    const char *last_of_kind[2];             /* files and folders come as two series */
+    char minute[sizeof "2027-01-02T03:04:"]; /* of the last time, which the next often shares */
+    int64_t minute_time;
 } Parse;
 
 /* To the second, which is all that a HEAD tells. */
-static int64_t parse_time(const char *text) {
-    struct tm utc = {0};
-    return strptime(text, "%Y-%m-%dT%H:%M:%S", &utc)
-               ? CLAMP(timegm(&utc), 0, INT64_MAX / NANOS_PER_SECOND) * NANOS_PER_SECOND
-               : 0;
+static int64_t parse_time(Parse *parse, const char *text) {
+    size_t length = sizeof parse->minute - 1;
+    if (!*parse->minute || strncmp(text, parse->minute, length) != 0) {
+        struct tm utc = {0};
+        if (strptime(text, "%Y-%m-%dT%H:%M:", &utc) != text + length)
+            return 0;
+        memcpy(parse->minute, text, length);
+        parse->minute_time = CLAMP(timegm(&utc), 0, INT64_MAX / NANOS_PER_SECOND - 60);
+    }
+    uint64_t second = strtoul(text + length, NULL, 10);
+    return (parse->minute_time + (int64_t)MIN(second, 60)) * NANOS_PER_SECOND;
 }
 
 static void add_item(Parse *parse) {
@@ -35,9 +43,9 @@ static void on_field(Parse *parse, const char *name, char *text) {
         g_autofree char *folder = g_strconcat(text, "/", NULL);
         parse->item.key = g_string_chunk_insert(strings, folder);
     } else if (g_str_equal(name, "Size")) {
-        parse->item.size = g_ascii_strtoull(text, NULL, 10);
+        parse->item.size = strtoull(text, NULL, 10);
     } else if (g_str_equal(name, "LastModified")) {
-        parse->item.modified = parse_time(text);
+        parse->item.modified = parse_time(parse, text);
     } else if (g_str_equal(name, "ETag") && s3_bare_etag(text)) {
         parse->item.version = g_string_chunk_insert(strings, text);
     }
@@ -105,7 +113,8 @@ Page *page_parse(const GString *reply, GError **error) {
         g_array_index(page->items, Object, kept++) = item;
     }
     g_array_set_size(page->items, kept);
-    g_array_sort(page->items, compare_items);
+    if (!page->sorted || (parse.last_of_kind[0] && parse.last_of_kind[1]))
+        g_array_sort(page->items, compare_items);
     return g_steal_pointer(&page);
 }
 

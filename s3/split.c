@@ -21,36 +21,44 @@ static void learn_alphabet(const Page *page, bool alphabet[ASCII]) {
     }
 }
 
-/* Treats the last key as an odometer. The page spans about one step of the first position at
- * which its keys differ, so steps of the positions to the left of that are each a few pages or
- * more. The nearest of them is stepped through; each further one gets just its next value, and
- * is split in turn if keys turn up there. */
+typedef struct {
+    const char *last, *end;
+    bool alphabet[ASCII];
+    GPtrArray *splits;
+} Guess;
+
+/* Adds keys that are the last one up to `at`, and then have every `stride`th later character. */
+static void step_position(Guess *guess, size_t at, unsigned stride, unsigned most) {
+    char digit = guess->last[at];
+    if (!g_ascii_isalnum(digit) || !guess->alphabet[(int)digit])
+        return;
+    unsigned steps = 0;
+    for (int c = digit + 1; c < ASCII && guess->splits->len < most; c++) {
+        if (!guess->alphabet[c] || ++steps % stride != 0)
+            continue;
+        g_autofree char *split = g_strdup_printf("%.*s%c", (int)at, guess->last, c);
+        if (!guess->end || strcmp(split, guess->end) < 0)
+            g_ptr_array_add(guess->splits, g_steal_pointer(&split));
+    }
+}
+
+/* Treats the last key as an odometer. The page spans a few steps of the first position at which
+ * its keys differ, so a step of any position to the left of that is a page or more. Each range
+ * wastes part of its last page, so coarse steps are preferred. */
 GPtrArray *split_after_page(const Page *page, size_t fixed, const char *end, unsigned most) {
     GPtrArray *splits = g_ptr_array_new_with_free_func(g_free);
     if (page->items->len < 2)
         return splits;
-    bool alphabet[ASCII] = {0};
-    learn_alphabet(page, alphabet);
-    const char *last = page_key(page, page->items->len - 1);
-    size_t varying = common_length(page_key(page, 0), last);
-    size_t leftmost = end ? MAX(fixed, common_length(last, end)) : fixed;
-    /* Where even the first position varies within a page, every other step of it has to do. */
-    bool crowded = varying <= leftmost;
-    for (size_t at = crowded ? leftmost + 1 : varying; at-- > leftmost;) {
-        if (!g_ascii_isalnum(last[at]) || !alphabet[(int)last[at]])
-            continue;
-        bool nearest = splits->len == 0;
-        unsigned steps = 0;
-        for (int c = last[at] + 1; c < ASCII && splits->len < most; c++) {
-            if (!alphabet[c] || (crowded && steps++ % 2 == 0))
-                continue;
-            g_autofree char *split = g_strdup_printf("%.*s%c", (int)at, last, c);
-            if (end && strcmp(split, end) >= 0)
-                return splits;
-            g_ptr_array_add(splits, g_steal_pointer(&split));
-            if (!nearest)
-                break;
-        }
-    }
+    Guess guess = {page_key(page, page->items->len - 1), end, {0}, splits};
+    learn_alphabet(page, guess.alphabet);
+    size_t varying = common_length(page_key(page, 0), guess.last);
+    size_t leftmost = end ? MAX(fixed, common_length(guess.last, end)) : fixed;
+    if (varying <= leftmost && !end)
+        step_position(&guess, leftmost, 2, most);
+    /* With no end in sight, most positions may be constant: one step of each finds out. */
+    for (size_t at = varying; !end && at-- > leftmost;)
+        step_position(&guess, at, 1, MIN(most, splits->len + 1));
+    for (size_t at = leftmost; end && at < varying && splits->len == 0; at++)
+        step_position(&guess, at, 1, most);
     return splits;
 }

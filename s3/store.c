@@ -60,7 +60,7 @@ static void on_range(S3Call *call, GError *error) {
     Future *future = call->job.future;
     if (!error)
         check_range(call, &error);
-    if (error_code(error) == ENOENT)
+    if (error && error->code == ENOENT)
         error->code = ESTALE;
     g_prefix_error(&error, "cannot read s3://%s/%s: ", call->bucket, call->key);
     s3_call_free(call);

@@ -20,7 +20,7 @@ static void on_start(void *data, const char *name, const char **attributes) {
         XML_StopParser(reading->parser, false);
         return;
     }
-    g_strlcpy(reading->names[reading->depth], name, LONGEST_NAME);
+    memccpy(reading->names[reading->depth], name, '\0', LONGEST_NAME - 1);
     g_string_truncate(reading->text, 0);
 }
 

@@ -17,7 +17,9 @@ HOPELESS = 6
 
 
 def parse_arguments():
-    parser = argparse.ArgumentParser(prog="scripts/bench", description="Times hourfs and its peers.")
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", description="Times hourfs and its peers."
+    )
     names = [row.name for row in ROWS]
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument("--profile", choices=["lan", "wan"], help="only this one")

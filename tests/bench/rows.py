@@ -156,7 +156,9 @@ def cp_small(site):
         uploads = []
         for path in source.iterdir():
             object_id = {"Bucket": bucket.name, "Key": path.name}
-            url = urllib.parse.urlsplit(bucket.client.generate_presigned_url("put_object", object_id))
+            url = urllib.parse.urlsplit(
+                bucket.client.generate_presigned_url("put_object", object_id)
+            )
             uploads.append((f"{url.path}?{url.query}", path.read_bytes(), {"Host": url.netloc}))
         if site.tls:
             connection = http.client.HTTPSConnection("127.0.0.1", site.port, context=site.tls)

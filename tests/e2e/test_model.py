@@ -68,7 +68,9 @@ class LandingModel(PlainModel):
 
 
 def some_bytes(chance):
-    size = chance.choice([1, 1, 100, 5000, 300 * KIB, 300 * KIB, 11 * MIB if chance.random() < 0.4 else 7])
+    size = chance.choice(
+        [1, 1, 100, 5000, 300 * KIB, 300 * KIB, 11 * MIB if chance.random() < 0.4 else 7]
+    )
     return bytes([chance.randrange(2)]) * size if size == 1 else chance.randbytes(size)
 
 

@@ -93,7 +93,13 @@ def test_w4_a_large_file_streams_to_its_final_key(mount, bucket, clock, env, sou
 
 
 @pytest.mark.parametrize(
-    "names", [["a", ".a"], ["a.", "a"], ["n" * 250 + "1", "n" * 250 + "2"], ["é" * 127, "a" + "é" * 127, "a"]]
+    "names",
+    [
+        ["a", ".a"],
+        ["a.", "a"],
+        ["n" * 250 + "1", "n" * 250 + "2"],
+        ["é" * 127, "a" + "é" * 127, "a"],
+    ],
 )
 def test_w4_names_that_the_temporary_one_does_not_tell(either, bucket, source, sh, names):
     for seed, name in enumerate(names):

@@ -1,4 +1,4 @@
-"""Promises W3 and W5: ordinary programs write as they always do, and killed ones publish nothing."""
+"""Promises W3 and W5: ordinary programs just work, and killed ones publish nothing."""
 
 import errno
 import gzip
@@ -38,7 +38,9 @@ def python(sh, program):
         "cat src | tee $M/f > /dev/null",
     ],
 )
-def test_w3_one_version_and_never_a_partial_one(mount, bucket, clock, work, sh, shell, size, command):
+def test_w3_one_version_and_never_a_partial_one(
+    mount, bucket, clock, work, sh, shell, size, command
+):
     (work / "src").write_bytes(random_bytes(size))
     m = mount()
     sh(command, shell)

@@ -14,7 +14,9 @@ SMALL_AND_LARGE = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize("size", [0, 1, 128 * KIB + 1, 8 * MIB, 8 * MIB + 1, 16 * MIB, 41 * MIB + 7])
+@pytest.mark.parametrize(
+    "size", [0, 1, 128 * KIB + 1, 8 * MIB, 8 * MIB + 1, 16 * MIB, 41 * MIB + 7]
+)
 def test_w1_close_means_stored_with_a_checksum(mount, bucket, clock, size):
     m, data = mount(), random_bytes(size)
     (m / "f").write_bytes(data)

@@ -23,7 +23,9 @@ def mount_in_pid_namespace(source, path, options, env):
     if os.geteuid() != 0:
         unshare = ["sudo", "-nE", *unshare, "setpriv", "--clear-groups"]
         unshare += [f"--reuid={os.getuid()}", f"--regid={os.getgid()}"]
-    with subprocess.Popen([*unshare, HOURFS, "mount", "-f", source, path, *options], env=env) as run:
+    with subprocess.Popen(
+        [*unshare, HOURFS, "mount", "-f", source, path, *options], env=env
+    ) as run:
         try:
             wait_until(lambda: is_mounted(path) or run.poll() is not None, "the mount")
             assert run.poll() is None

@@ -46,11 +46,12 @@ static void signatures_match_the_published_examples(void) {
         "34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7");
     assert_signature(sign_example("GET", "/", LIST("lifecycle", ""), LIST(NULL), EMPTY_HASH),
                      "fea454ca298b7da1c68078a5d1bdbfbbe0d65c699e0f91ac7a200a0136783543");
-    assert_signature(sign_example("PUT", "/test$file.text", LIST(NULL),
-                                  LIST("x-amz-storage-class:  REDUCED_REDUNDANCY ",
-                                       "date: Fri,   24 May 2013 00:00:00 GMT"),
-                                  "44ce7dd67c959e0d3524ffac1771dfbba87d2b6b4b4e99e42034a8b803f8b072"),
-                     "98ad721746da40c64f1a55b78f14c238d841ea1380cd77a1b5971af0ece108bd");
+    assert_signature(
+        sign_example("PUT", "/test$file.text", LIST(NULL),
+                     LIST("x-amz-storage-class:  REDUCED_REDUNDANCY ",
+                          "date: Fri,   24 May 2013 00:00:00 GMT"),
+                     "44ce7dd67c959e0d3524ffac1771dfbba87d2b6b4b4e99e42034a8b803f8b072"),
+        "98ad721746da40c64f1a55b78f14c238d841ea1380cd77a1b5971af0ece108bd");
 }
 
 static void paths_and_queries_are_canonical(void) {
