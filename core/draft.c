@@ -318,6 +318,13 @@ bool draft_stop_streaming(Draft *draft) {
     return check_held(draft, (Extent){0, draft_size(draft)}, NULL);
 }
 
+/* Asked last, because the comparison may have been made long ago or from what was read ahead. */
+static bool twin_remains(Draft *draft) {
+    g_autoptr(Object) present = NULL;
+    return draft->twin && store_stat(draft->transfers->store, draft->twin->key, &present, NULL) &&
+           object_same(present, draft->twin);
+}
+
 Object *draft_commit_stream(Draft *draft, GError **error) {
     uint64_t size = draft_size(draft);
     unsigned count = index_of(draft, size - 1) + 1;
@@ -326,7 +333,7 @@ Object *draft_commit_stream(Draft *draft, GError **error) {
     for (unsigned i = 0; i < count; i++)
         if (state_of(draft, i) < PART_SENT && !send_part(draft, i, error))
             return NULL;
-    if (draft->twin)
+    if (twin_remains(draft))
         return object_ref(draft->twin);
     if (!land_all(draft, error))
         return NULL;
@@ -338,11 +345,8 @@ Object *draft_commit_whole(Draft *draft, const Target *target, Object *twin, GEr
     if (!check_held(draft, all, error) || !content_fill(&draft->content, all, error))
         return NULL;
     set_twin(draft, twin && twin->size == all.end ? twin : NULL);
-    /* An empty twin is never read below, and may be gone by now. */
-    if (draft->twin && !reader_verify(draft->twin_reader, NULL))
-        set_twin(draft, NULL);
     compare_with_twin(draft, all);
-    if (draft->twin)
+    if (twin_remains(draft))
         return object_ref(draft->twin);
     return ops_of(draft)->put(draft->transfers->store, target, draft->content.bytes, error);
 }

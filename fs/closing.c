@@ -24,6 +24,16 @@ static Stake stake_of(File *file, const Caller *caller) {
     return stake_locked(file, caller);
 }
 
+/* A log that others have open must outlive one of its writers. That one's bytes can be taken back
+ * only if nobody else's lie among them. */
+static bool drop_killed_writer_locked(File *file, GError **error) {
+    if (!file->appends || file->descriptors == 1)
+        file_abandon_locked(file, "its writer was killed");
+    else if (file->writers->len == 1)
+        file_revert_locked(file);
+    return error_set(error, ECANCELED, "its writer was killed");
+}
+
 bool file_flush(File *file, const Caller *caller, pid_t opener, uint64_t inode, GError **error) {
     if (file->sealed)
         return true;
@@ -36,7 +46,7 @@ bool file_flush(File *file, const Caller *caller, pid_t opener, uint64_t inode, 
     LOCKED(&file->lock);
     stake = stake_locked(file, caller);
     if (killed && stake == STAKE_WROTE)
-        file_abandon_locked(file, "its writer was killed");
+        return drop_killed_writer_locked(file, error);
     /* Under dash, a clean close by the shell follows that of the child which was to write. */
     file->orphaned |= killed && stake == STAKE_UNCLAIMED;
     if (stake == STAKE_WROTE || (stake == STAKE_UNCLAIMED && last))

@@ -4,6 +4,7 @@
 #include "core/sync.h"
 #include "fs/folders.h"
 #include "fs/ownership.h"
+#include "fs/recent.h"
 #include "fs/rsync.h"
 #include "fs/unstored.h"
 #include "fs/write_behind.h"
@@ -85,8 +86,7 @@ File *file_new(Fs *fs, const FileStart *start, GError **error) {
     file->untouched_scratch = start->scratch;
     file->staged_by = start->staged_by;
     set_base_locked(file, start->base);
-    if (start->place.partition && start->place.replaces)
-        file->inherited = start->place.replaces->size;
+    file->appends = start->appends;
     fs->last_write = clock_now();
     return !start->changed || begin_changes_locked(file, error) ? g_steal_pointer(&file) : NULL;
 }
@@ -119,9 +119,16 @@ void file_unref(File *file) {
     g_atomic_rc_box_release_full(file, file_clear);
 }
 
+void file_revert_locked(File *file) {
+    drop_changes_locked(file);
+    show_object(file, file->base);
+}
+
 /* The name goes back to showing what the store has. */
 static void stop_locked(File *file, GError *cause) {
     file->failure = cause;
+    if (file->lands && file->place.path && !file->place.replaces)
+        recent_add(file->fs->failed, key_hash(file->place.path));
     pending_remove(file->fs->pending, file);
     drop_changes_locked(file);
     show_object(file, file->place.replaces ? file->place.replaces : file->base);
@@ -186,6 +193,9 @@ void file_adopt_locked(File *file, Object *object, bool stored) {
     set_base_locked(file, object);
     if (stored)
         ownership_claim(fs, file->place.path, object);
+    if (file->untouched_scratch)
+        recent_add(fs->placeholders, key_hash(file->place.path));
+    recent_remove(fs->failed, key_hash(file->place.path));
     folders_note_stored(fs->folders, object->key);
     unstored_remove(fs->unstored, file->place.path);
 }
@@ -194,10 +204,15 @@ bool file_settle_locked(File *file, GError **error) {
     if (!file->sealed)
         return true;
     bool stored;
-    g_autoptr(Object) object = journal_entry_deliver(file->entry, file->fs->lake, &stored, error);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Object) object =
+        journal_entry_deliver(file->entry, file->fs->lake, &stored, &failure);
+    /* What it was to replace is gone, so removing or renaming the file is about the entry alone. */
+    if (error_code(failure) == ESTALE)
+        object_assign(&file->place.replaces, NULL);
     if (!object)
-        return error_prefix(error, "'%s' is not stored yet, and waits in %s: ", file->place.path,
-                            file->entry->file);
+        return error_set(error, error_code(failure), "'%s' is not stored yet, and waits in %s: %s",
+                         file->place.path, file->entry->file, failure->message);
     file_remove_entry_locked(file);
     file_adopt_locked(file, object, stored);
     file_retire_locked(file);
@@ -227,6 +242,19 @@ static bool after_change_locked(File *file, GError **error) {
     return !place || delivery_stream(file->delivery, place, NO_TIME, error);
 }
 
+/* Prepares a change at `offset`. A landing may be appended to in place; any other change to it
+ * makes a new one. */
+static bool prepare_change_locked(File *file, uint64_t offset, GError **error) {
+    if (!file_settle_locked(file, error) || !begin_changes_locked(file, error))
+        return false;
+    const Object *landing = file->appends && file->lands ? file->place.replaces : NULL;
+    if (!landing || offset >= landing->size)
+        return true;
+    object_assign(&file->place.replaces, NULL);
+    return delivery_turn_back(file->delivery) ||
+           error_set(error, ESPIPE, "it was changed in the middle while being appended to");
+}
+
 static void add_writer_locked(File *file, uint64_t owner) {
     file->written = true;
     file->orphaned = false;
@@ -242,7 +270,7 @@ bool file_write(File *file, const Caller *caller, uint64_t offset, const void *d
     if (!is_sound_locked(file, error))
         return false;
     GError *cause = NULL;
-    if (!file_settle_locked(file, &cause) || !begin_changes_locked(file, &cause) ||
+    if (!prepare_change_locked(file, offset, &cause) ||
         !draft_write(delivery_draft(file->delivery), offset == AT_END ? file->size : offset, data,
                      length, &cause) ||
         !after_change_locked(file, &cause))
@@ -257,10 +285,8 @@ bool file_resize(File *file, uint64_t size, GError **error) {
         return false;
     if (size == file->size)
         return true;
-    if (size < file->inherited)
-        return error_set(error, EPERM, "that would cut the landing that it appends to");
     GError *cause = NULL;
-    return (file_settle_locked(file, &cause) && begin_changes_locked(file, &cause) &&
+    return (prepare_change_locked(file, size, &cause) &&
             draft_resize(delivery_draft(file->delivery), size, &cause) &&
             after_change_locked(file, &cause)) ||
            file_fail_locked(file, cause, error);
@@ -309,7 +335,7 @@ bool file_set_mtime(File *file, int64_t mtime, GError **error) {
     if (file->delivery) {
         file->given_mtime = mtime;
     } else if (file->entry) {
-        if (!journal_entry_amend(file->entry, &file->place, shown, error))
+        if (!journal_entry_amend(file->entry, &file->entry->place, shown, error))
             return false;
     } else if (file->base && file->place.path) {
         bool is_replaced = object_same(file->base, file->place.replaces);

@@ -12,8 +12,9 @@
 
 typedef struct {
     Place place;
-    Object *base;    /* described; NULL to start empty */
-    bool changed;    /* it is to be stored even if nothing is written */
+    Object *base; /* described; NULL to start empty */
+    bool changed; /* it is to be stored even if nothing is written */
+    bool appends;
     bool keep_sent;  /* its writer may read it or go back in it */
     bool scratch;    /* made as mkstemp does, perhaps for somebody else to open and fill */
     pid_t staged_by; /* see below */
@@ -29,7 +30,7 @@ struct File {
     _Atomic int64_t mtime;
     atomic_bool lands;
     atomic_bool untouched_scratch;
-    _Atomic uint64_t inherited; /* the bytes of an earlier landing that it appends to */
+
     /* The rsync whose temporary file this is, or 0. Such a file is stored only when it is renamed.
      */
     _Atomic pid_t staged_by;
@@ -42,7 +43,7 @@ struct File {
     Place place;          /* has no path once the file is removed */
     unsigned descriptors; /* that write */
     int64_t given_mtime;
-    bool keep_sent;
+    bool appends, keep_sent;
     GError *failure; /* final: every later call gives it */
 
     Delivery *delivery;
@@ -97,6 +98,8 @@ void file_leave(File *file);   /* after the last, what is still uncommitted is c
 bool file_commit_locked(File *file, GError **error);
 bool file_settle_locked(File *file, GError **error);
 void file_remove_entry_locked(File *file);
+/* Goes back to what was last committed. */
+void file_revert_locked(File *file);
 void file_abandon_locked(File *file, const char *reason);
 void file_adopt_locked(File *file, Object *object, bool stored);
 /* The object that removing or renaming the file would be about, or NULL. */

@@ -76,6 +76,8 @@ static void set_up(Fs *fs, Lake *lake) {
     fs->looked_up = recent_new(3600, 100000);
     fs->forgotten = recent_new(10, 100000);
     fs->read_by = recent_new(7 * 86400, 100000);
+    fs->placeholders = recent_new(86400, 100000);
+    fs->failed = recent_new(60, 100000);
     fs->promised = recent_new(3600, 100000);
     for (unsigned i = 0; i < NAME_LOCKS; i++)
         pthread_mutex_init(&fs->name_locks[i], NULL);
@@ -87,7 +89,8 @@ static void tear_down(Fs *fs) {
     pending_free(fs->pending);
     folders_free(fs->folders);
     unstored_free(fs->unstored);
-    Recent *sets[] = {fs->own, fs->looked_up, fs->forgotten, fs->read_by, fs->promised};
+    Recent *sets[] = {fs->own,          fs->looked_up, fs->forgotten, fs->read_by,
+                      fs->placeholders, fs->failed,    fs->promised};
     for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
         recent_free(sets[i]);
 }

@@ -8,9 +8,7 @@
 
 /* Opening with O_TRUNC makes a delivery of its own, so two writers' bytes are never mixed. */
 static bool may_join(File *file, int flags) {
-    if (flags & O_TRUNC)
-        return file->untouched_scratch;
-    return (flags & O_APPEND) || file->inherited == 0;
+    return !(flags & O_TRUNC) || file->untouched_scratch;
 }
 
 static bool is_in_partition(const Object *landing, const Place *place) {
@@ -38,6 +36,18 @@ static bool build_on_landing(Lake *lake, int flags, FileStart *start, GError **e
     return true;
 }
 
+/* The empty file that mktemp left is not a landing to keep, but one that waits to be filled. */
+static bool find_placeholder(Fs *fs, Place *place, GError **error) {
+    if (!recent_has(fs->placeholders, key_hash(place->path)))
+        return true;
+    g_autofree char *folder = key_parent(place->path);
+    g_autoptr(Object) landing = NULL;
+    if (!lake_find_landing(fs->lake, folder, key_name(place->path), NULL, &landing, error))
+        return false;
+    object_assign(&place->replaces, landing && landing->size == 0 ? landing : NULL);
+    return true;
+}
+
 static bool plan(Fs *fs, Lens lens, const char *path, int flags, pid_t pid, FileStart *start,
                  GError **error) {
     g_autofree char *partition = resolve_partition(fs, lens, path, time_now());
@@ -48,13 +58,17 @@ static bool plan(Fs *fs, Lens lens, const char *path, int flags, pid_t pid, File
         place_assign(&start->place, &(Place){(char *)path, partition, NULL});
         return true;
     }
+    start->appends = flags & O_APPEND;
     start->keep_sent = reads;
     start->scratch = reads && (flags & O_EXCL);
     if (!resolve_place(fs, path, partition, &start->place, error))
         return false;
+    if (start->place.partition && !find_placeholder(fs, &start->place, error))
+        return false;
     if (flags & (O_TRUNC | O_EXCL))
         return true;
-    if (start->place.partition && !recent_has(fs->forgotten, key_hash(path)))
+    if (start->place.partition && !start->place.replaces &&
+        !recent_has(fs->forgotten, key_hash(path)))
         return build_on_landing(fs->lake, flags, start, error);
     object_assign(&start->base, start->place.replaces);
     return true;

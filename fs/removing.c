@@ -80,6 +80,13 @@ bool remove_name(Fs *fs, const Entry *entry, pid_t pid, GError **error) {
         recent_add(fs->forgotten, key_hash(entry->path));
         return true;
     }
+    /* A script that cleans up after its failed write does not mean the landing before that. */
+    if (entry->kind == KIND_LANDING && recent_has(fs->failed, key_hash(entry->path))) {
+        recent_remove(fs->failed, key_hash(entry->path));
+        return error_set(error, EPERM,
+                         "the last write of that name was not stored, so this is an earlier "
+                         "landing; remove it again if you mean that one");
+    }
     return entry->file ? remove_file(entry->file, error)
                        : remove_object(fs, entry->path, entry->object, NULL, error);
 }

@@ -26,6 +26,8 @@ bool rsync_creates_temporary(pid_t pid, const char *name, int flags) {
 }
 
 void rsync_note_lookup(Fs *fs, const char *path) {
+    if (key_is_folder(path))
+        return;
     /* What is left of a name that rsync cuts could pass for any other in its folder. */
     g_autofree char *folder = strlen(key_name(path)) > LONGEST_UNCUT_NAME ? key_parent(path) : NULL;
     recent_add(fs->looked_up, key_hash(folder ? folder : path));

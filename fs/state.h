@@ -32,11 +32,13 @@ struct Fs {
     Unstored *unstored;
     WriteBehind *write_behind; /* NULL to write through */
 
-    Recent *own;       /* what this mount stored, and so may remove */
-    Recent *looked_up; /* paths, for guessing where an rsync temporary file will go */
-    Recent *forgotten; /* short names that a copy tool has cleared and is about to write */
-    Recent *read_by;   /* which process read which short name */
-    Recent *promised;  /* partition folders that a .now link has pointed to */
+    Recent *own;          /* what this mount stored, and so may remove */
+    Recent *looked_up;    /* paths, for guessing where an rsync temporary file will go */
+    Recent *forgotten;    /* short names that a copy tool has cleared and is about to write */
+    Recent *read_by;      /* which process read which short name */
+    Recent *placeholders; /* paths that were created as mktemp does, and left empty */
+    Recent *failed;       /* short names whose last delivery did not land */
+    Recent *promised;     /* partition folders that a .now link has pointed to */
 
     /* Make finding a name and starting to write it one step. Chosen by the name's hash. */
     pthread_mutex_t name_locks[NAME_LOCKS];

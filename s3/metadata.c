@@ -9,6 +9,7 @@
 #define FORMAT_VERSION "1"
 #define NAME_HEADER "x-amz-meta-hourfs-name"
 #define MTIME_HEADER "x-amz-meta-mtime"
+#define ENCRYPTION_HEADER "x-amz-server-side-encryption"
 #define MTIME_TAG "hourfs-mtime"
 #define TAGGING_PROPERTY "x-amz-tagging: "
 
@@ -40,8 +41,9 @@ static char *tag_suffix(const Object *object) {
 /* Whether a header goes along when the object is renamed or appended to. */
 static bool is_property(const char *header) {
     static const char *const kept[] = {
-        "content-type:",  "content-encoding:",    "content-language:",
-        "cache-control:", "content-disposition:", "x-amz-meta-"};
+        "content-type:",        "content-encoding:",    "content-language:",
+        "cache-control:",       "content-disposition:", "x-amz-meta-",
+        "x-amz-storage-class:", ENCRYPTION_HEADER ":",  ENCRYPTION_HEADER "-aws-kms-key-id:"};
     if (g_str_has_prefix(header, WRITE_HEADER) || g_str_has_prefix(header, MTIME_HEADER ":") ||
         g_str_has_suffix(header, ": ") || g_str_has_prefix(header, "x-amz-meta-md5chksum:"))
         return false;
@@ -206,6 +208,14 @@ Object *s3_set_mtime(Store *base, const Object *object, int64_t mtime, GError **
     return changed;
 }
 
+/* By the start of its name, so that choosing a kind of encryption drops the old key too. */
+static bool is_overridden(const S3Store *store, const char *property) {
+    for (char **header = store->write_headers; *header; header++)
+        if (strncmp(property, *header, strcspn(*header, ":")) == 0)
+            return true;
+    return false;
+}
+
 void s3_describe_target(S3Call *call, const S3Store *store, const Target *target) {
     s3_call_header(call, WRITE_HEADER ": " FORMAT_VERSION " %s", target->token);
     if (target->given_mtime != NO_TIME) {
@@ -217,7 +227,8 @@ void s3_describe_target(S3Call *call, const S3Store *store, const Target *target
         s3_call_header(call, NAME_HEADER ": %s", name);
     }
     for (char **header = target->properties; header && *header; header++)
-        s3_call_header(call, "%s", *header);
+        if (!is_overridden(store, *header))
+            s3_call_header(call, "%s", *header);
     for (char **header = store->write_headers; *header; header++)
         s3_call_header(call, "%s", *header);
 }

@@ -110,7 +110,7 @@ static void spot_rival(void *data, const char *parent, const char *name, char *t
 
 /* Asked after our own upload is open, so that of two rivals at least one sees the other. Where
  * uploads cannot be listed, the condition at the commit still keeps both from winning. */
-static bool check_uncontested(const S3Upload *upload, GError **error) {
+static bool check_uncontested(const S3Upload *upload, bool heed_rivals, GError **error) {
     const S3Store *store = store_of(&upload->upload);
     const Target *target = upload->target;
     g_autofree char *key = NULL, *bucket = s3_store_split(store, target->key, &key);
@@ -125,7 +125,7 @@ static bool check_uncontested(const S3Upload *upload, GError **error) {
     if (!store_stat(upload->upload.store, target->key, &there, error))
         return false;
     RivalSearch search = {key, upload->id};
-    if (!target->replaces && future_wait(listed, NULL))
+    if (heed_rivals && !target->replaces && future_wait(listed, NULL))
         xml_read(call->job.exchange.reply, spot_rival, &search, NULL);
     return (!search.found && g_strcmp0(there ? there->version : NULL, target->replaces) == 0) ||
            target_conflict(target, error);
@@ -156,7 +156,8 @@ Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **e
                          .names_checksums = !copies,
                          .parts = g_array_new(false, true, sizeof(SentPart))};
     g_array_set_clear_func(upload->parts, sent_part_clear);
-    if (!target->yields || check_uncontested(upload, error))
+    /* A Create that had to be repeated may have opened another upload, which is no rival. */
+    if (!target->yields || check_uncontested(upload, call->retry.failures == 0, error))
         return &upload->upload;
     s3_upload_free(&upload->upload);
     return NULL;

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 from rig.common import HOURFS, MIB, ROOT, free_port, is_mounted, random_bytes, wait_until
@@ -114,6 +115,23 @@ def test_libfuse_options_and_modes(mount, bucket):
     assert (info.st_mode, info.st_uid, info.st_gid) == (0o100640, 12, 34)
 
 
+def test_other_users_get_in_only_with_allow_other(mount, refused, bucket):
+    def as_nobody(m, script):
+        user = {"user": 65534, "group": 65534, "extra_groups": []}
+        return subprocess.run(["sh", "-ec", script], cwd=m, capture_output=True, **user).returncode
+
+    if os.geteuid() != 0:
+        if not re.search("^user_allow_other", Path("/etc/fuse.conf").read_text(), re.M):
+            assert "user_allow_other" in refused(1, "-oallow_other")
+        return
+    bucket.put("f", b"x")
+    assert as_nobody(mount(), "cat f") != 0
+    shared = mount("-oallow_other")
+    assert as_nobody(shared, "cat f") == 0 and as_nobody(shared, "echo > g") != 0
+    assert as_nobody(mount("-oallow_other,umask=0"), "cp --preserve=timestamps f g") == 0
+    assert len(bucket.keys()) == 2
+
+
 @pytest.mark.parametrize("size", [10, 9 * MIB])
 def test_encryption_and_storage_class(plain, env, tmp_path, size):
     key = "test-key:" + "A" * 43 + "="
@@ -127,6 +145,10 @@ def test_encryption_and_storage_class(plain, env, tmp_path, size):
         assert b["ServerSideEncryption"] == "aws:kms" and b["SSEKMSKeyId"].endswith("test-key")
         m = plain(**at)
         assert (m / "a").read_bytes() == (m / "b").read_bytes() == bucket.get("b") == data
+        for name in "ab":
+            os.rename(m / name, m / f"{name}2")
+        assert bucket.head("a2")["StorageClass"] == "REDUCED_REDUNDANCY"
+        assert bucket.head("b2")["SSEKMSKeyId"] == b["SSEKMSKeyId"]
 
 
 def test_https_verifies_the_certificate(plain, refused, env, tmp_path):

@@ -244,3 +244,37 @@ def test_a_file_removed_while_open_is_never_stored(either, bucket):
         subprocess.run(["true"], check=True)
     m.unmount()
     assert bucket.versions() == [] and bucket.uploads(f"{either.at}scratch") == []
+
+
+@SIZES
+def test_t5_a_repeat_lands_if_the_first_is_gone_by_its_close(mount, bucket, clock, size):
+    m, data = mount("--cache-ttl=1m"), random_bytes(size)
+    (m / "f").write_bytes(data)
+    with open(m / "f", "wb", buffering=0) as file:
+        file.write(data)
+        bucket.delete(f"{clock.partition()}f")
+    assert list(bucket.contents().values()) == [data]
+
+
+def test_t5_a_log_that_is_held_open_loses_nothing_to_others(mount, bucket, clock, sh):
+    m, now = mount(), clock.partition()
+    sh("echo a >> $M/log")
+    with open(m / "log", "ab", buffering=0) as log:
+        log.write(b"b\n")
+        sh("touch $M/log; echo c >> $M/log")
+        sh.run("exec 3>> $M/log; exec perl -e 'open F, \">&=3\"; syswrite F, 0; kill 9, $$'")
+        log.write(b"d\n")
+        os.fsync(log.fileno())
+        sh("truncate -s 0 $M/log")
+        log.write(b"e\n")
+    assert bucket.contents() == {f"{now}log": b"a\nb\nc\nd\n", f"{now}log~2": b"e\n"}
+
+
+def test_t6_cleaning_up_a_killed_write_spares_the_landing_before(mount, bucket, sh):
+    mount()
+    sh("echo good > $M/f")
+    script = "perl -e 'syswrite STDOUT, 1; kill 9, $$' > $M/f || rm -f $M/f"
+    assert "not permitted" in sh.fails(script)
+    assert list(bucket.contents().values()) == [b"good\n"]
+    sh("rm $M/f")
+    assert bucket.keys() == []

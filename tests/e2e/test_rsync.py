@@ -87,9 +87,10 @@ def test_w4_a_run_with_nothing_to_do_lists_a_tree_flat(mount, minio, proxy, sour
 
 def test_w4_a_large_file_streams_to_its_final_key(mount, bucket, clock, env, source, sh):
     source.write("large", random_bytes(60 * MIB))
+    bucket.put("there/")
     mount("--memory=64M", env={**env, "TMPDIR": "/nonexistent"})
-    sh("rsync -a src/ $M/")
-    assert bucket.contents() == source.landed(clock.partition())
+    sh("rsync -a src/ $M/there/")
+    assert bucket.contents() == source.landed(clock.partition(), "there/")
 
 
 @pytest.mark.parametrize(

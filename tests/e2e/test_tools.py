@@ -59,6 +59,7 @@ def test_w3_one_version_and_never_a_partial_one(
         ("( echo a; ( /bin/echo b >&2 ) ) > $M/f 2>&1", "a\nb\n"),
         ("echo a | tee /dev/fd/3 3> $M/f > /dev/null", "a\n"),
         ("echo a > $M/tmp; mv $M/tmp $M/f", "a\n"),
+        ("t=$(mktemp -p $M); echo a > $t; mv $t $M/f", "a\n"),
         (": > $M/f", ""),
         ("touch $M/f", ""),
         ("truncate -s 3 $M/f", "\0\0\0"),

@@ -130,15 +130,19 @@ def test_w6_rsync(mount, bucket, proxy, journal, sh):
     assert len(bucket.versions()) == 2
 
 
-def test_w6_a_file_that_lost_a_race_can_be_rescued(plain, bucket, journal, gate, sh):
+@pytest.mark.parametrize("overwrites", [False, True])
+def test_w6_a_file_that_lost_a_race_can_be_rescued(plain, bucket, journal, gate, sh, overwrites):
+    for key in "fg" * overwrites:
+        bucket.put(key, b"old")
     m = plain("--write-behind", journal)
-    sh("echo ours > $M/f")
-    bucket.put("f", b"theirs")
+    sh("echo ours > $M/f; echo ours > $M/g")
+    for key in "fg":
+        bucket.put(key, b"theirs")
     gate.set()
     sh.fails("sync $M")
-    sh("mv $M/f $M/rescued")
+    sh("mv $M/f $M/rescued; rm $M/g")
     m.unmount()
-    assert bucket.contents() == {"f": b"theirs", "rescued": b"ours\n"}
+    assert bucket.contents() == {"f": b"theirs", "g": b"theirs", "rescued": b"ours\n"}
 
 
 def test_w6_damaged_bytes_are_not_published(plain, bucket, proxy, journal, sh):

@@ -219,3 +219,10 @@ def test_w7_somebody_elses_object_is_not_taken_for_our_success(plain, bucket, pr
     proxy.on("COMPLETE", lose_the_upload)
     with pytest.raises(OSError):
         (m / "f").write_bytes(random_bytes(9 * MIB))
+
+
+def test_w7_a_repeated_create_is_no_rival_to_itself(mount, bucket, proxy, clock):
+    m = mount()
+    proxy.on("CREATE", lambda request: proxy.forward(request) and refusal(503, "SlowDown"), times=1)
+    (m / "f").write_bytes(bytes(9 * MIB))
+    assert bucket.keys() == [f"{clock.partition()}f"]
