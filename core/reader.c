@@ -6,12 +6,10 @@
 #define SMALL_FILE_BYTES MIB
 #define SMALLEST_RANGE MIB
 #define LARGEST_RANGE (8 * MIB)
-/* How far to fetch ahead, as a multiple of what was read in sequence so far. */
-#define AHEAD_FACTOR 4
-/* The kernel reads a little around any position, which must not look like a sequence. */
-#define SEQUENCE_BYTES (256 * KIB)
+/* One read of a program can reach us as several that adjoin, which is no sequence yet. */
+#define LARGE_READ_BYTES (MIB + 256 * KIB)
 /* The kernel's own read-ahead requests overtake each other by up to this much. */
-#define DISORDER_BYTES (2 * MIB)
+#define DISORDER_BYTES (4 * MIB)
 /* Columnar readers move through several places of one file at once. */
 #define STREAMS 8
 
@@ -26,6 +24,7 @@ typedef struct {
     GQueue ranges;
     uint64_t start, end;
     uint64_t run; /* bytes read from it */
+    bool from_the_top;
     uint64_t last_use;
 } Stream;
 
@@ -50,7 +49,7 @@ static void range_unref(void *range) {
 
 static void stream_reset(Stream *stream, uint64_t offset) {
     g_queue_clear_full(&stream->ranges, range_unref);
-    *stream = (Stream){.start = offset, .end = offset};
+    *stream = (Stream){.start = offset, .end = offset, .from_the_top = offset == 0};
 }
 
 Reader *reader_new(const Transfers *transfers, Object *object) {
@@ -105,11 +104,18 @@ static void drop_passed_locked(Stream *stream, uint64_t offset) {
     }
 }
 
+/* In proportion to what was read in sequence. Whoever starts at the top usually reads it all. */
+static uint64_t bytes_to_fetch_ahead(const Stream *stream) {
+    if (stream->from_the_top)
+        return stream->run >= FIRST_BYTES ? stream->run * 16 : 0;
+    return stream->run > LARGE_READ_BYTES ? (stream->run - LARGE_READ_BYTES) * 2 : 0;
+}
+
 static void fetch_ahead_locked(Reader *reader, Stream *stream, uint64_t position) {
     const Transfers *transfers = reader->transfers;
     uint64_t memory = budget_size(transfers->budget);
-    uint64_t window = MIN(stream->run * AHEAD_FACTOR, memory / 2);
-    uint64_t length = CLAMP(window / 8 / MIB * MIB, SMALLEST_RANGE, LARGEST_RANGE);
+    uint64_t window = MIN(bytes_to_fetch_ahead(stream), memory / 3 * 2);
+    uint64_t length = CLAMP(window / 16 / MIB * MIB, SMALLEST_RANGE, LARGEST_RANGE);
     window = MIN(window, length * transfers->concurrency);
     /* A quarter of the memory is left for writers and for reads that somebody waits on. */
     while (stream->end < reader->object->size && stream->end + length <= position + window &&
@@ -122,13 +128,11 @@ static void fetch_ahead_locked(Reader *reader, Stream *stream, uint64_t position
 static GPtrArray *plan_read(Reader *reader, uint64_t offset, uint64_t end, GError **error) {
     LOCKED(&reader->lock);
     Stream *stream = choose_stream_locked(reader, offset);
-    bool continues = stream->ranges.length > 0;
     drop_passed_locked(stream, offset);
     if (end > stream->end && !extend_locked(reader, stream, end - stream->end, error))
         return NULL;
     stream->run += end - offset;
-    if (continues && stream->run >= SEQUENCE_BYTES)
-        fetch_ahead_locked(reader, stream, end);
+    fetch_ahead_locked(reader, stream, end);
 
     GPtrArray *ranges = g_ptr_array_new_with_free_func(range_unref);
     for (const GList *link = stream->ranges.head; link; link = link->next) {

@@ -15,7 +15,8 @@
 #include "fs/upkeep.h"
 #include "fs/write_behind.h"
 
-#define KERNEL_READ_AHEAD_KIB "1024"
+/* The kernel takes a larger read for the start of a sequence, wherever it is. */
+#define KERNEL_READ_AHEAD_KIB "2048"
 #define IDLE_THREADS 16
 
 static void log_from_libfuse(enum fuse_log_level level, const char *format, va_list args)

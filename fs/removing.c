@@ -31,8 +31,10 @@ static bool is_clearing_the_way(Fs *fs, const char *path, pid_t pid) {
 
 bool remove_object(Fs *fs, const char *path, const Object *object, const char *successor,
                    GError **error) {
+    /* Where anything may be removed, rm means whichever version is there: that saves a request. */
+    const char *version = fs->options->allow_delete && !successor ? NULL : object->version;
     if (!ownership_check(fs, path, object, error) ||
-        !lake_remove(fs->lake, object->key, object->version, error))
+        !lake_remove(fs->lake, object->key, version, error))
         return false;
     g_autofree char *folder = key_parent(path), *stored_in = key_parent(object->key);
     if (successor && g_str_has_prefix(successor, stored_in))

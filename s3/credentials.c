@@ -20,8 +20,8 @@ static bool assemble(const char *source, const char *key_id, const char *secret,
                                 : "a secret access key but no access key id");
     if (!is_header_safe(key_id) || !is_header_safe(token))
         return error_set(error, EINVAL,
-                         "the access key id or session token in %s has a space, a line break or a "
-                         "comment in it",
+                         "the access key id or session token in %s has a space, a comment or a "
+                         "character that no key has",
                          source);
     *found = g_new(Credentials, 1);
     **found = (Credentials){g_strdup(key_id), g_strdup(secret), g_strdup(token)};

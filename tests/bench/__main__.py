@@ -13,7 +13,7 @@ from .rows import ROWS
 from .site import Site, link
 
 # A contender that is this many times slower than hourfs gains nothing from more runs.
-HOPELESS = 6
+HOPELESS = 5
 
 
 def parse_arguments():
@@ -23,7 +23,7 @@ def parse_arguments():
     names = [row.name for row in ROWS]
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument("--profile", choices=["lan", "wan"], help="only this one")
-    parser.add_argument("--scheme", choices=["http", "https"], help="only this one")
+    parser.add_argument("--scheme", choices=["http", "https"], help="every row over this one")
     parser.add_argument("--only", nargs="+", metavar="CONTENDER", help="only these")
     parser.add_argument("--runs", type=int, default=3, help="the median run is shown [3]")
     parser.add_argument("--dir", default="/dev/shm", help="for data; needs 15 GiB [/dev/shm]")
@@ -79,6 +79,8 @@ def run_rows(arguments, server, scratch):
     for row in ROWS:
         if arguments.rows and row.name not in arguments.rows:
             continue
+        if server.certificate and not (row.https or arguments.scheme):
+            continue
         print(f"\n# {row.title}")
         for profile in row.profiles:
             if arguments.profile not in (None, profile):
@@ -90,7 +92,7 @@ def run_rows(arguments, server, scratch):
                     for name, run in row.contenders(site).items()
                     if not arguments.only or name in arguments.only
                 }
-                show(row, site, measure(contenders, arguments.runs))
+                show(row, site, measure(contenders, min(arguments.runs, row.most_runs)))
 
 
 def main():

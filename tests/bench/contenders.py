@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rig.common import HOURFS, is_mounted, peak_memory, program, wait_until
 
-LONGEST_RUN_SECONDS = 120
+LONGEST_RUN_SECONDS = 100
 
 
 @dataclass
@@ -33,7 +33,13 @@ def rclone(site, bucket, path, extra):
         + ["--s3-no-check-bucket", "--s3-no-head", "--s3-use-unsigned-payload=true"]
         + ["--s3-upload-concurrency=16", "--s3-chunk-size=8M", "--s3-disable-checksum"]
         + ["--vfs-read-chunk-streams=16", "--vfs-read-chunk-size=8M", "--buffer-size=0"]
-        + ["--direct-io", "--use-server-modtime", f"--cache-dir={path}.cache", *extra]
+        + [
+            "--direct-io",
+            "--no-checksum",
+            "--use-server-modtime",
+            f"--cache-dir={path}.cache",
+            *extra,
+        ]
     )
 
 

@@ -29,11 +29,13 @@ class Row:
     title: str
     profiles: tuple
     contenders: object
+    https: bool = False
+    most_runs: int = 100
 
 
-def row(name, title, *profiles):
+def row(name, title, *profiles, **settings):
     def register(contenders):
-        ROWS.append(Row(name, title, profiles, contenders))
+        ROWS.append(Row(name, title, profiles, contenders, **settings))
         return contenders
 
     return register
@@ -93,29 +95,27 @@ def check_small(bucket, source):
         assert bucket.get(key) == files[key.rpartition("/")[2]].read_bytes()
 
 
-def copy_large(site, tool):
+def copy_in(site, command, check):
     def run(name):
         bucket = site.server.bucket()
         with mounted(name, site, bucket.name) as mount:
-            result = mount.time(f"{tool} {large_file(site.scratch)[0]} $M/")
-        check_large(bucket, site)
+            result = mount.time(f"{command} $M/")
+        check(bucket)
         return result
 
     return each_mount(run)
+
+
+def copy_large(site, tool):
+    source = large_file(site.scratch)[0]
+    return copy_in(site, f"{tool} {source}", lambda bucket: check_large(bucket, site))
 
 
 def copy_small(site, tool, source):
-    def run(name):
-        bucket = site.server.bucket()
-        with mounted(name, site, bucket.name) as mount:
-            result = mount.time(f"{tool} {source} $M/")
-        check_small(bucket, source)
-        return result
-
-    return each_mount(run)
+    return copy_in(site, f"{tool} {source}", lambda bucket: check_small(bucket, source))
 
 
-@row("P1", "cp 1 GiB in", "lan", "wan")
+@row("P1", "cp 1 GiB in", "lan", "wan", https=True)
 def cp_large(site):
     def s5cmd():
         bucket = site.server.bucket()
@@ -147,7 +147,7 @@ def rsync_large(site):
     return copy_large(site, "rsync -a")
 
 
-@row("P3", "cp -r 200 files of 16 KiB in", "lan", "wan")
+@row("P3", "cp -r 200 files of 16 KiB in", "lan", "wan", https=True)
 def cp_small(site):
     source = small_files(site.scratch, 200)
 
@@ -247,22 +247,34 @@ def bucket_with_large_file(server, scratch):
     return bucket
 
 
-@row("P6", "read 1 GiB", "lan", "wan")
-def read_large(site):
+def read_large(site, reader):
     bucket = bucket_with_large_file(site.server, site.scratch)
     source = large_file(site.scratch)[0]
 
     def run(name):
-        with mounted(name, site, bucket.name) as mount:
-            result = mount.time("cat $M/large.bin")
+        cached = ["--direct-io=false"] if name == "rclone" and reader != "cat" else []
+        with mounted(name, site, bucket.name, cached) as mount:
+            result = mount.time(f"{reader} $M/large.bin")
             if name == "hourfs":
-                mount.run(f"cmp $M/large.bin {source}")
+                mount.run(f"{reader} < $M/large.bin | cmp - <({reader} < {source})")
         return result
 
-    def s5cmd():
-        return time_s5cmd(site, "cat", "-c", 16, "-p", 8, f"{bucket.url}/large.bin")
+    return each_mount(run)
 
-    return {**each_mount(run), "s5cmd": s5cmd}
+
+@row("P6", "read 1 GiB with cat", "lan", "wan", https=True)
+def cat_large(site):
+    url = f"{bucket_with_large_file(site.server, site.scratch).url}/large.bin"
+
+    def s5cmd():
+        return time_s5cmd(site, "cat", "-c", 16, "-p", 8, url)
+
+    return {**read_large(site, "cat"), "s5cmd": s5cmd}
+
+
+@row("P6-wc", "read 1 GiB with wc -l, in small reads through the page cache", "wan")
+def count_lines(site):
+    return read_large(site, "wc -l")
 
 
 @functools.cache
@@ -272,7 +284,7 @@ def bucket_with_many_keys(server):
     return bucket
 
 
-@row("ls", "ls of 100,000 keys", "lan", "wan")
+@row("ls", "ls of 100,000 keys", "wan", most_runs=1)
 def list_many(site):
     bucket = bucket_with_many_keys(site.server)
 
@@ -302,4 +314,4 @@ def first_lookup(site):
         finally:
             proxy.stop()
 
-    return {} if site.tls else {"hourfs": run}
+    return {"hourfs": run}

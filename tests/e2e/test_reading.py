@@ -75,9 +75,9 @@ def test_r1_sequential_reads_fetch_parallel_ranges_once(plain, bucket, proxy):
     assert len(data) <= bytes_fetched(proxy) < len(data) * 1.25
 
 
-@pytest.mark.parametrize("length", [4 * KIB, 256 * KIB])
+@pytest.mark.parametrize("length", [4 * KIB, 256 * KIB, MIB])
 def test_r1_random_reads_do_not_over_fetch(plain, bucket, proxy, length):
-    data, places = random_bytes(128 * MIB), random.Random(1)
+    data, places = random_bytes(200 * MIB), random.Random(1)
     bucket.put("f", data)
     with open(plain() / "f", "rb", buffering=0) as file:
         for _ in range(30):

@@ -311,3 +311,17 @@ os._exit(0)
 """
     sh(f"for n in $(seq 10); do ({python(sh, program)} $n); done")
     assert len(bucket.keys()) == 10
+
+
+def test_w3_a_sparse_file_streams_once_a_gibibyte_is_held(plain, minio, bucket):
+    """Each part has a hole, so none is ever complete."""
+    m, stripe, stripes = plain(endpoint=minio.url), random_bytes(4 * MIB - 1), 270
+    with open(m / "f", "wb", buffering=0) as file:
+        for number in range(stripes):
+            os.pwrite(file.fileno(), stripe, number * 4 * MIB)
+        (upload,) = bucket.uploads("f")
+        parts = {"Bucket": bucket.name, "Key": "f", "UploadId": upload["UploadId"]}
+        wait_until(lambda: bucket.client.list_parts(**parts).get("Parts"), "a part")
+    body = bucket.client.get_object(Bucket=bucket.name, Key="f")["Body"]
+    for number in range(stripes):
+        assert body.read(4 * MIB) == stripe + b"\0" * (number < stripes - 1)
