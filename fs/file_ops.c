@@ -124,16 +124,18 @@ void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted, int wh
     Fs *fs = request_fs(request);
     g_autoptr(GError) error = NULL;
     Caller caller = request_caller(request, NULL);
+    if (!request_pin(request, node))
+        return;
     if (which & FUSE_SET_ATTR_SIZE)
         node_resize(fs, node, handle_of(info), (uint64_t)wanted->st_size, &caller, &error);
     else if (which & FUSE_SET_ATTR_MTIME_NOW)
         node_set_mtime(fs, node, NO_TIME, &error);
     else if (which & FUSE_SET_ATTR_MTIME)
         node_set_mtime(fs, node, time_from_timespec(wanted->st_mtim), &error);
-    if (error) {
-        request_reply(request, error, "change", node, NULL);
-        return;
-    }
     NodeStatus status = nodes_status(fs->nodes, node);
-    fuse_reply_attr(request, &status.info, status.valid);
+    nodes_unpin(fs->nodes, node);
+    if (error)
+        request_reply(request, error, "change", node, NULL);
+    else
+        fuse_reply_attr(request, &status.info, status.valid);
 }

@@ -71,7 +71,7 @@ static bool only_copies(const Caller *caller, const Object *object) {
     return object->size >= LARGE_FILE_BYTES && caller_is_named(caller->pid, copiers);
 }
 
-Handle *handle_open(Fs *fs, NodeId node, int flags, const Caller *caller, GError **error) {
+static Handle *open_pinned(Fs *fs, NodeId node, int flags, const Caller *caller, GError **error) {
     g_auto(Entry) entry = {0};
     nodes_get(fs->nodes, node, &entry);
     if ((flags & O_ACCMODE) != O_RDONLY)
@@ -95,6 +95,15 @@ Handle *handle_open(Fs *fs, NodeId node, int flags, const Caller *caller, GError
     return handle;
 }
 
+Handle *handle_open(Fs *fs, NodeId node, int flags, const Caller *caller, GError **error) {
+    if (!nodes_pin(fs->nodes, node, error))
+        return NULL;
+    Handle *handle = open_pinned(fs, node, flags, caller, error);
+    if (!handle)
+        nodes_unpin(fs->nodes, node);
+    return handle;
+}
+
 Handle *handle_create(Fs *fs, NodeId parent, const char *name, int flags, const Caller *caller,
                       NodeStatus *status, GError **error) {
     g_auto(Entry) folder = {0};
@@ -107,6 +116,7 @@ Handle *handle_create(Fs *fs, NodeId parent, const char *name, int flags, const 
         return NULL;
     Entry entry = entry_for(file, folder.lens, path);
     NodeId node = nodes_enter(fs->nodes, parent, name, &entry).id;
+    nodes_pin(fs->nodes, node, NULL);
     nodes_begin_write(fs->nodes, node);
     *status = nodes_set_owner(fs->nodes, node, caller->uid);
     return writer_new(fs, node, file, caller);
@@ -119,6 +129,7 @@ void handle_release(Handle *handle) {
         file_leave(handle->file);
     g_clear_pointer(&handle->reader, reader_free);
     g_clear_pointer(&handle->file, file_unref);
+    nodes_unpin(handle->fs->nodes, handle->node);
     g_free(handle);
 }
 

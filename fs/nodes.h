@@ -23,6 +23,11 @@ void nodes_free(Nodes *nodes);
 NodeStatus nodes_enter(Nodes *nodes, NodeId parent, const char *name, const Entry *entry);
 void nodes_forget(Nodes *nodes, NodeId id, uint64_t references);
 
+/* A node that is not a folder may have been dropped, and must be pinned for any call that takes its
+ * id. ESTALE makes the kernel look its name up again. */
+bool nodes_pin(Nodes *nodes, NodeId id, GError **error);
+void nodes_unpin(Nodes *nodes, NodeId id);
+
 void nodes_get(Nodes *nodes, NodeId id, Entry *entry);
 NodeStatus nodes_status(Nodes *nodes, NodeId id);
 /* Below the mount point; a folder's ends in a slash. `name` may be NULL. */

@@ -56,14 +56,21 @@ static void op_forget(fuse_req_t request, fuse_ino_t node, uint64_t references) 
 }
 
 static void op_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
-    NodeStatus status = nodes_status(request_fs(request)->nodes, node);
+    Nodes *nodes = request_fs(request)->nodes;
+    if (!request_pin(request, node))
+        return;
+    NodeStatus status = nodes_status(nodes, node);
+    nodes_unpin(nodes, node);
     fuse_reply_attr(request, &status.info, status.valid);
 }
 
 static void op_readlink(fuse_req_t request, fuse_ino_t node) {
     Fs *fs = request_fs(request);
     g_auto(Entry) entry = {0};
+    if (!request_pin(request, node))
+        return;
     nodes_get(fs->nodes, node, &entry);
+    nodes_unpin(fs->nodes, node);
     g_autofree char *target = resolve_now(fs, entry.path);
     fuse_reply_readlink(request, target);
 }
@@ -152,7 +159,10 @@ static char *xattr_value(Fs *fs, NodeId node, const char *name) {
 }
 
 static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room) {
+    if (!request_pin(request, node))
+        return;
     g_autofree char *value = xattr_value(request_fs(request), node, name);
+    nodes_unpin(request_fs(request)->nodes, node);
     if (!value)
         fuse_reply_err(request, ENODATA);
     else if (room == 0)

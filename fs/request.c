@@ -21,6 +21,13 @@ void request_end(void) {
     future_set_give_up_check(NULL, NULL);
 }
 
+bool request_pin(fuse_req_t request, NodeId node) {
+    bool pinned = nodes_pin(request_fs(request)->nodes, node, NULL);
+    if (!pinned)
+        fuse_reply_err(request, ESTALE);
+    return pinned;
+}
+
 /* These are answers that programs expect and act on, not faults. */
 static bool is_routine(int code, const char *verb) {
     return code == ENOENT || code == ENOTEMPTY || code == EXDEV || code == EINTR ||

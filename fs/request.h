@@ -17,6 +17,10 @@ void request_allow_interrupt(fuse_req_t request);
 /* To be called before any reply to such a request. The functions below do so themselves. */
 void request_end(void);
 
+/* Pins a node, or replies that it has to be looked up again. It must be unpinned before the reply,
+ * after which the kernel may forget it. */
+bool request_pin(fuse_req_t request, NodeId node);
+
 /* Replies with success if `error` is NULL. Else logs it as a failure to `verb` the node, or the
  * `name` in it if that is given, and replies with its code. */
 void request_reply(fuse_req_t request, const GError *error, const char *verb, NodeId node,

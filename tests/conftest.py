@@ -59,7 +59,8 @@ def mount(bucket, proxy, env, clock, sh, tmp_path):
     mounts, numbers = [], itertools.count()
 
     def make(*options, source=bucket.url, endpoint=proxy.url, hours_later=0, env=env):
-        settings = ["--endpoint", endpoint, "--timezone", clock.zone(hours_later), *options]
+        zone = [] if hours_later is None else ["--timezone", clock.zone(hours_later)]
+        settings = ["--endpoint", endpoint, *zone, *options]
         mounts.append(Mount(source, tmp_path / f"mount{next(numbers)}", settings, env))
         sh.env["M"] = str(mounts[-1])
         proxy.forget()

@@ -119,3 +119,16 @@ def test_t4_the_index_takes_under_200_bytes_a_key(mount, proxy):
     before = peak_memory(m.pid)
     assert os.path.exists(m / "o/f0-0")
     assert peak_memory(m.pid) - before < 300_000 * 200 < 64 * MIB
+
+
+def test_inodes_that_the_kernel_keeps_cost_no_lasting_memory(mount, proxy, sh):
+    m = mount("--cache-ttl=1h")
+    proxy.rule = ListingMock([f"{folder}/{n:05}" for folder in "abcd" for n in range(20_000)])
+    sh("ls -R $M > /dev/null")
+    with open(m / "a/00000") as held:
+        peaks = []
+        for folder in "abcd":
+            sh(f"ls -l $M/{folder} > /dev/null; sleep 2.1")
+            peaks.append(peak_memory(m.pid))
+        assert held.read() == (m / "a/00001").read_text() == "x"
+    assert peaks[-1] - peaks[0] < 8 * MIB

@@ -222,10 +222,10 @@ def test_w4_a_broken_transfer_publishes_nothing(
 def test_w4_an_hour_ends_in_mid_file_and_mid_run(mount, bucket, clock, source, sh):
     for name, size in (("1", 10), ("2", 40 * MIB), ("3", 10)):
         source.write(name, random_bytes(size))
-    clock.end_hour_in(3)
+    clock.end_hour_in(5)
     first = clock.partition()
     mount()
-    sh("rsync -a --bwlimit=10m src/ $M/; rsync -a src/ $M/")
+    sh("rsync -a --bwlimit=7m src/ $M/; rsync -a src/ $M/")
     assert bucket.versions() == [f"{first}1", f"{first}2", f"{clock.partition()}3"]
     assert bucket.get(f"{first}2") == source["2"] and first != clock.partition()
 

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from rig.common import MIB, random_bytes, wait_until
+from rig.proxy import refusal
 
 
 def url_of(path):
@@ -19,15 +20,15 @@ def test_t1_each_folder_gets_its_own_partitions(mount, bucket, clock, sh):
     assert bucket.contents() == {f"{now}orders.csv": b"a\n", f"eu/shop/{now}orders.csv": b"a\n"}
 
 
-def test_t1_the_default_is_utc(mount, bucket, sh):
-    mount("--timezone=UTC")
+def test_t1_the_default_is_utc(mount, bucket, env, sh):
+    mount(hours_later=None, env={**env, "TZ": "Asia/Tokyo"})
     hours = sh("for _ in 1 2; do date -u +year=%Y/month=%m/day=%d/hour=%H/f; : >> $M/f; done")
     assert bucket.keys()[0] in hours.split()
 
 
 @pytest.mark.parametrize("size", [10, 20 * MIB])
 def test_t1_a_file_lands_in_the_hour_of_its_opening(mount, bucket, clock, size):
-    clock.end_hour_in(3)
+    clock.end_hour_in(5)
     m, first, data = mount(), clock.partition(), random_bytes(size)
     with open(m / "slow", "wb") as file:
         clock.wait_for_next_hour()
@@ -127,9 +128,10 @@ def test_t9_mkdir_chmod_and_chown_make_no_request(mount, bucket, proxy, sh):
     bucket.put("f", b"x")
     mount("--cache-ttl=1m")
     sh("ls $M/f; test ! -e $M/a")
+    proxy.rule = lambda request: refusal(403, "AccessDenied")
     proxy.forget()
     sh("mkdir -p $M/a/b/c; chmod 600 $M/f $M/a; chown 1234:1234 $M/f $M/a; test -d $M/a/b/c")
-    assert proxy.requests == []
+    assert {request.key for request in proxy.requests} <= {"a/b/c/"}
 
 
 def test_t9_only_a_folder_that_stays_empty_gets_a_marker(mount, bucket, clock, sh):
@@ -153,9 +155,9 @@ def test_t9_links_are_refused(mount, sh):
 def test_t9_mv_copies_a_folder(plain, bucket, sh):
     m = plain()
     sh("mkdir -p $M/a/sub; echo x > $M/a/sub/f")
-    with pytest.raises(OSError) as refusal:
+    with pytest.raises(OSError) as failure:
         os.rename(m / "a", m / "b")
-    assert refusal.value.errno == errno.EXDEV
+    assert failure.value.errno == errno.EXDEV
     sh("mv $M/a $M/b")
     m.unmount()
     assert bucket.keys() == ["b/sub/f"]

@@ -3,6 +3,7 @@
 #include "core/partition.h"
 #include "core/retry.h"
 #include "core/transfer.h"
+#include "fs/recent.h"
 #include "tests/unit/support.h"
 
 #define NEW_YEARS_EVE (INT64_C(1798759800) * NANOS_PER_SECOND) /* 2026-12-31 23:30 UTC */
@@ -170,6 +171,18 @@ static void a_late_listing_does_not_undo_changes(void) {
     folder_cache_free(cache);
 }
 
+static void t6_what_is_recent_expires(void) {
+    Recent *lasting = recent_new(3600, 2), *brief = recent_new(0.01, 2);
+    for (uint64_t hash = 1; hash <= 5; hash++)
+        recent_add(lasting, hash);
+    recent_add(brief, 1);
+    g_usleep(20000);
+    g_assert_true(recent_has(lasting, 3) && recent_has(lasting, 5));
+    g_assert_false(recent_has(lasting, 2) || recent_has(brief, 1));
+    recent_free(lasting);
+    recent_free(brief);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     ADD_TEST(partitions_follow_template_and_zone);
@@ -183,5 +196,6 @@ int main(int argc, char **argv) {
     ADD_TEST(buffers_outgrow_their_budget_into_a_file);
     ADD_TEST(crc32c_has_its_check_value);
     ADD_TEST(a_late_listing_does_not_undo_changes);
+    ADD_TEST(t6_what_is_recent_expires);
     return g_test_run();
 }
