@@ -6,6 +6,7 @@
 #define SMALL_FILE_BYTES MIB
 #define SMALLEST_RANGE MIB
 #define LARGEST_RANGE (8 * MIB)
+#define RANGES_IN_WINDOW 16
 /* One read of a program can reach us as several that adjoin, which is no sequence yet. */
 #define LARGE_READ_BYTES (MIB + 256 * KIB)
 /* The kernel's own read-ahead requests overtake each other by up to this much. */
@@ -22,9 +23,8 @@ typedef struct {
 /* One place at which the file is being read. Its ranges adjoin, and end at `end`. */
 typedef struct {
     GQueue ranges;
-    uint64_t start, end;
+    uint64_t origin, start, end;
     uint64_t run; /* bytes read from it */
-    bool from_the_top;
     uint64_t last_use;
 } Stream;
 
@@ -34,6 +34,7 @@ struct Reader {
     pthread_mutex_t lock;
     Stream streams[STREAMS];
     uint64_t uses;
+    bool reads_all;
 };
 
 static void range_clear(void *data) {
@@ -49,7 +50,7 @@ static void range_unref(void *range) {
 
 static void stream_reset(Stream *stream, uint64_t offset) {
     g_queue_clear_full(&stream->ranges, range_unref);
-    *stream = (Stream){.start = offset, .end = offset, .from_the_top = offset == 0};
+    *stream = (Stream){.origin = offset, .start = offset, .end = offset};
 }
 
 Reader *reader_new(const Transfers *transfers, Object *object) {
@@ -105,23 +106,37 @@ static void drop_passed_locked(Stream *stream, uint64_t offset) {
 }
 
 /* In proportion to what was read in sequence. Whoever starts at the top usually reads it all. */
-static uint64_t bytes_to_fetch_ahead(const Stream *stream) {
-    if (stream->from_the_top)
+static uint64_t bytes_to_fetch_ahead(const Reader *reader, const Stream *stream) {
+    if (stream->origin == 0 && reader->reads_all)
+        return UINT64_MAX;
+    if (stream->origin == 0)
         return stream->run >= FIRST_BYTES ? stream->run * 16 : 0;
     return stream->run > LARGE_READ_BYTES ? (stream->run - LARGE_READ_BYTES) * 2 : 0;
+}
+
+/* Short ranges come first, so that the reader has something while the long ones arrive. Each ends
+ * on a multiple of its size, as the parts and blocks that a server has to read for it do. */
+static uint64_t next_range_length(const Stream *stream, uint64_t longest) {
+    uint64_t size = SMALLEST_RANGE;
+    while (size * 2 <= MIN(longest, (stream->end - stream->origin) / 4))
+        size *= 2;
+    return size - stream->end % size;
 }
 
 static void fetch_ahead_locked(Reader *reader, Stream *stream, uint64_t position) {
     const Transfers *transfers = reader->transfers;
     uint64_t memory = budget_size(transfers->budget);
-    uint64_t window = MIN(bytes_to_fetch_ahead(stream), memory / 3 * 2);
-    uint64_t length = CLAMP(window / 16 / MIB * MIB, SMALLEST_RANGE, LARGEST_RANGE);
-    window = MIN(window, length * transfers->concurrency);
-    /* A quarter of the memory is left for writers and for reads that somebody waits on. */
-    while (stream->end < reader->object->size && stream->end + length <= position + window &&
-           budget_available(transfers->budget) >= memory / 4 + length)
-        if (!extend_locked(reader, stream, length, NULL))
+    uint64_t window = MIN(bytes_to_fetch_ahead(reader, stream), memory / 3 * 2);
+    uint64_t longest = CLAMP(window / RANGES_IN_WINDOW, SMALLEST_RANGE, LARGEST_RANGE);
+    window = MIN(window, longest * transfers->concurrency);
+    while (stream->end < reader->object->size) {
+        uint64_t length = next_range_length(stream, longest);
+        /* A quarter of the memory is left for writers and for reads that somebody waits on. */
+        if (stream->end + length > position + window ||
+            budget_available(transfers->budget) < memory / 4 + length ||
+            !extend_locked(reader, stream, length, NULL))
             return;
+    }
 }
 
 /* The ranges that cover [offset, end), started if need be. */
@@ -154,7 +169,7 @@ static bool wait_for(Reader *reader, Range *range, GError **error) {
     return false;
 }
 
-bool reader_verify(Reader *reader, GError **error) {
+bool reader_verify(Reader *reader, bool reads_all, GError **error) {
     const Object *object = reader->object;
     if (object->size == 0) {
         g_autoptr(Object) found = NULL;
@@ -165,8 +180,11 @@ bool reader_verify(Reader *reader, GError **error) {
     }
     Stream *stream = choose_stream_locked(reader, 0);
     uint64_t length = object->size <= SMALL_FILE_BYTES ? object->size : FIRST_BYTES;
-    return extend_locked(reader, stream, length, error) &&
-           future_wait(((Range *)g_queue_peek_head(&stream->ranges))->fetched, error);
+    if (!extend_locked(reader, stream, length, error))
+        return false;
+    reader->reads_all = reads_all;
+    fetch_ahead_locked(reader, stream, 0);
+    return future_wait(((Range *)g_queue_peek_head(&stream->ranges))->fetched, error);
 }
 
 void view_clear(View *view) {

@@ -13,8 +13,9 @@ void reader_free(Reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
 
 /* Fails with ESTALE unless the version is still there. It does so by fetching the first bytes, so
- * that reading a small file takes one request in all. */
-bool reader_verify(Reader *reader, GError **error);
+ * that reading a small file takes one request in all. With `reads_all` it fetches ahead from the
+ * start. To be called before the reader is shared. */
+bool reader_verify(Reader *reader, bool reads_all, GError **error);
 
 /* Bytes that were read, where they lie. */
 typedef struct {

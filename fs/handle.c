@@ -6,7 +6,7 @@
 #include "fs/ownership.h"
 #include "fs/removing.h"
 
-#define LARGE_FILE_BYTES (16 * MIB)
+#define LARGE_FILE_BYTES (2 * MIB)
 
 bool lens_check_writable(Lens lens, GError **error) {
     return lens != LENS_BY_HOUR || error_set(error, EROFS, ".by-hour is read-only");
@@ -52,10 +52,10 @@ static Handle *open_writer(Fs *fs, NodeId node, const Entry *entry, int flags, c
     return writer_new(fs, node, file, caller);
 }
 
-static Reader *open_version(Lake *lake, Object *object, GError **error) {
+static Reader *open_version(Lake *lake, Object *object, bool reads_all, GError **error) {
     g_autoptr(Reader) reader = reader_new(&lake->config.transfers, object);
     g_autoptr(GError) failure = NULL;
-    if (reader_verify(reader, &failure))
+    if (reader_verify(reader, reads_all, &failure))
         return g_steal_pointer(&reader);
     g_autoptr(Object) present = NULL;
     if (error_code(failure) == ESTALE)
@@ -64,8 +64,8 @@ static Reader *open_version(Lake *lake, Object *object, GError **error) {
     return NULL;
 }
 
-/* These read a file once, in large blocks, and never map it. For them the page cache is only one
- * more copy, and pushes out what others have cached. */
+/* These read a file once, whole, in large blocks, and never map it. For them the page cache is only
+ * one more copy, and pushes out what others have cached. */
 static bool only_copies(const Caller *caller, const Object *object) {
     static const char *const copiers[] = {"cat", "cp", "mv", "rsync", "install", "pv", NULL};
     return object->size >= LARGE_FILE_BYTES && caller_is_named(caller->pid, copiers);
@@ -82,7 +82,8 @@ static Handle *open_pinned(Fs *fs, NodeId node, int flags, const Caller *caller,
     }
     if (entry.file && !pending_contains(fs->pending, entry.file))
         return look_again(error);
-    Reader *reader = entry.file ? NULL : open_version(fs->lake, entry.object, error);
+    bool copies = !entry.file && only_copies(caller, entry.object);
+    Reader *reader = entry.file ? NULL : open_version(fs->lake, entry.object, copies, error);
     if (!entry.file && !reader)
         return NULL;
     if (entry.kind != KIND_OBJECT)
@@ -90,8 +91,7 @@ static Handle *open_pinned(Fs *fs, NodeId node, int flags, const Caller *caller,
     Handle *handle = handle_new(fs, node, caller);
     handle->reader = reader;
     handle->file = g_steal_pointer(&entry.file);
-    handle->cached =
-        reader && !only_copies(caller, entry.object) && nodes_begin_cached_read(fs->nodes, node);
+    handle->cached = reader && !copies && nodes_begin_cached_read(fs->nodes, node);
     return handle;
 }
 

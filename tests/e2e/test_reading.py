@@ -140,3 +140,12 @@ def test_ctrl_c_ends_a_waiting_read(plain, bucket, proxy, kind, command):
 
 def default_interrupt():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("options", [[], ["--memory=16M"], ["--concurrency=1"]])
+def test_r1_a_copy_out_fetches_each_byte_once(plain, bucket, proxy, work, sh, options):
+    data = random_bytes(50 * MIB + 3)
+    bucket.put("f", data)
+    plain(*options)
+    sh("cp $M/f copy")
+    assert (work / "copy").read_bytes() == data and bytes_fetched(proxy) == len(data)
