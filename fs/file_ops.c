@@ -46,6 +46,8 @@ void op_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t m
     }
     describe(info, handle);
     struct fuse_entry_param entry = request_entry(status);
+    /* Spares the fstat that follows a request. The first write ends it. */
+    entry.attr_timeout = 1;
     if (fuse_reply_create(request, &entry, info) != 0) {
         file_abandon(handle->file, "its creator has gone");
         handle_release(handle);

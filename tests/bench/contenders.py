@@ -12,6 +12,7 @@ from pathlib import Path
 from rig.common import HOURFS, is_mounted, peak_memory, program, wait_until
 
 LONGEST_RUN_SECONDS = 100
+TIMED_OUT = 124
 
 
 @dataclass
@@ -64,13 +65,13 @@ class Mounted:
 
     def run(self, script):
         """Runs a shell script in which $M is the mount."""
-        subprocess.run(
-            ["bash", "-ec", f"set -o pipefail; {script}"],
-            env={**self.site.env, "M": str(self.path), "LC_ALL": "C"},
-            stdout=subprocess.DEVNULL,
-            check=True,
-            timeout=LONGEST_RUN_SECONDS,
-        )
+        # Python's own timeout polls, which would round every time up by as much as 50 ms.
+        command = ["timeout", str(LONGEST_RUN_SECONDS), "bash", "-ec", f"set -o pipefail; {script}"]
+        env = {**self.site.env, "M": str(self.path), "LC_ALL": "C"}
+        finished = subprocess.run(command, env=env, stdout=subprocess.DEVNULL)
+        if finished.returncode == TIMED_OUT:
+            raise subprocess.TimeoutExpired(script, LONGEST_RUN_SECONDS)
+        finished.check_returncode()
 
     def time(self, script, then=None):
         requests, cpu = self.site.requests(), cpu_seconds(self.daemon.pid)
