@@ -69,7 +69,7 @@ static bool find_stored(Fs *fs, const char *folder, const char *as_folder, Entry
     return true;
 }
 
-bool resolve_path(Fs *fs, Lens lens, const char *path, Entry *entry, GError **error) {
+static bool resolve_path(Fs *fs, Lens lens, const char *path, Entry *entry, GError **error) {
     *entry = (Entry){.lens = lens, .path = g_strdup(path)};
     g_autoptr(File) file = pending_find(fs->pending, path);
     if (file && (lens == LENS_PLAIN || !file->lands)) {

@@ -29,8 +29,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Entry, entry_clear)
 
 /* Finding nothing is no error. `entry` must be zeroed. */
 bool resolve(Fs *fs, const Entry *folder, const char *name, Entry *entry, GError **error);
-/* The same for a path like Entry's, outside .by-hour. */
-bool resolve_path(Fs *fs, Lens lens, const char *path, Entry *entry, GError **error);
 
 /* The partition that a file opened at `time` lands in, or NULL if it is stored as written. */
 char *resolve_partition(Fs *fs, Lens lens, const char *path, int64_t time);
