@@ -156,10 +156,15 @@ static bool index_newest_first(Build *build, const char *lead, GError **error) {
     return true;
 }
 
+/* What the names of a folder's topmost partitions start with, as a key. */
+static char *top_prefix(const Landings *landings, const char *folder) {
+    const char *literal = partitioning_lead(landings->partitioning);
+    return g_strdup_printf("%s%.*s", folder, (int)strcspn(literal, "/"), literal);
+}
+
 /* The index from the catalog's listings, if a walk has left all that it needs there. */
 static NameTable *recall_index(const Landings *landings, const char *folder) {
-    const char *literal = partitioning_lead(landings->partitioning);
-    g_autofree char *top = g_strdup_printf("%s%.*s", folder, (int)strcspn(literal, "/"), literal);
+    g_autofree char *top = top_prefix(landings, folder);
     g_autoptr(NameTable) table = name_table_new();
     Build build = {.landings = landings, .folder = folder, .table = table};
     Listing listing = {.prefix = top,
@@ -192,7 +197,7 @@ static NameTable *load_index(void *data, const char *folder, Load *load, GError 
     name_table_unref(table);
     table = name_table_new();
     build = (Build){.landings = landings, .folder = folder, .table = table};
-    g_autofree char *top = g_strndup(lead, strlen(folder) + strcspn(literal, "/"));
+    g_autofree char *top = top_prefix(landings, folder);
     return index_newest_first(&build, top, error) ? g_steal_pointer(&table) : NULL;
 }
 

@@ -51,5 +51,5 @@ bool file_flush(File *file, const Caller *caller, pid_t opener, uint64_t inode, 
     file->orphaned |= killed && stake == STAKE_UNCLAIMED;
     if (stake == STAKE_WROTE || (stake == STAKE_UNCLAIMED && last))
         return file_commit_locked(file, error);
-    return !file->failure || error_copy(error, file->failure);
+    return file_is_sound_locked(file, error);
 }

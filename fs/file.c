@@ -75,8 +75,10 @@ static bool begin_changes_locked(File *file, GError **error) {
                            .bytes = file->entry_bytes,
                            .keep_sent = file->keep_sent};
     file->delivery = delivery_new(file->fs->lake, &start, error);
-    if (!file->delivery)
+    if (!file->delivery) {
+        end_delivery_locked(file);
         file_remove_entry_locked(file);
+    }
     return file->delivery != NULL;
 }
 
@@ -107,7 +109,6 @@ static void file_clear(void *data) {
     File *file = data;
     drop_changes_locked(file);
     g_clear_pointer(&file->entry, journal_entry_free);
-    g_clear_pointer(&file->entry_bytes, buffer_unref);
     set_base_locked(file, NULL);
     place_clear(&file->place);
     place_clear(&file->guess);
@@ -158,7 +159,7 @@ void file_abandon(File *file, const char *reason) {
     file_abandon_locked(file, reason);
 }
 
-static bool is_sound_locked(const File *file, GError **error) {
+bool file_is_sound_locked(const File *file, GError **error) {
     return !file->failure || error_copy(error, file->failure);
 }
 
@@ -267,7 +268,7 @@ static void add_writer_locked(File *file, uint64_t owner) {
 bool file_write(File *file, const Caller *caller, uint64_t offset, const void *data, size_t length,
                 GError **error) {
     LOCKED(&file->lock);
-    if (!is_sound_locked(file, error))
+    if (!file_is_sound_locked(file, error))
         return false;
     GError *cause = NULL;
     if (!prepare_change_locked(file, offset, &cause) ||
@@ -281,7 +282,7 @@ bool file_write(File *file, const Caller *caller, uint64_t offset, const void *d
 
 bool file_resize(File *file, uint64_t size, GError **error) {
     LOCKED(&file->lock);
-    if (!is_sound_locked(file, error))
+    if (!file_is_sound_locked(file, error))
         return false;
     if (size == file->size)
         return true;
@@ -313,7 +314,7 @@ bool file_read(File *file, uint64_t offset, void *out, size_t *length, GError **
     if (read_if_sealed(file, offset, out, length, &read, error))
         return read;
     LOCKED(&file->lock);
-    if (!is_sound_locked(file, error))
+    if (!file_is_sound_locked(file, error))
         return false;
     *length = length_within(file->size, offset, *length);
     if (*length == 0)
@@ -330,7 +331,7 @@ bool file_read(File *file, uint64_t offset, void *out, size_t *length, GError **
 bool file_set_mtime(File *file, int64_t mtime, GError **error) {
     LOCKED(&file->lock);
     int64_t shown = mtime != NO_TIME ? mtime : time_now();
-    if (!is_sound_locked(file, error))
+    if (!file_is_sound_locked(file, error))
         return false;
     if (file->delivery) {
         file->given_mtime = mtime;
@@ -382,7 +383,7 @@ static bool store_changes_locked(File *file, GError **error) {
 bool file_commit_locked(File *file, GError **error) {
     if (file->orphaned)
         file_abandon_locked(file, "a process that had it open was killed");
-    if (!is_sound_locked(file, error))
+    if (!file_is_sound_locked(file, error))
         return false;
     /* An empty file whose name was since opened afresh has nothing to add to that. */
     bool displaced =

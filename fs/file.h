@@ -95,6 +95,7 @@ bool file_join(File *file);    /* adds one, unless the last has gone */
 void file_leave(File *file);   /* after the last, what is still uncommitted is committed */
 
 /* For the files of this folder that extend File. */
+bool file_is_sound_locked(const File *file, GError **error);
 bool file_commit_locked(File *file, GError **error);
 bool file_settle_locked(File *file, GError **error);
 void file_remove_entry_locked(File *file);

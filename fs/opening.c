@@ -76,8 +76,8 @@ static bool plan(Fs *fs, Lens lens, const char *path, int flags, pid_t pid, File
 
 File *open_for_writing(Fs *fs, Lens lens, const char *path, int flags, pid_t pid, GError **error) {
     LOCKED(name_lock(fs, path));
-    g_autoptr(File) earlier = pending_find(fs->pending, path);
-    if (earlier && (lens == LENS_PLAIN || !earlier->lands)) {
+    g_autoptr(File) earlier = pending_find(fs->pending, lens, path);
+    if (earlier) {
         if (may_join(earlier, flags) && file_join(earlier))
             return g_steal_pointer(&earlier);
         /* Deliveries of one name are stored in the order that they were made. */

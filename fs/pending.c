@@ -52,10 +52,10 @@ bool pending_contains(Pending *pending, File *file) {
     return file->pending_path != NULL;
 }
 
-File *pending_find(Pending *pending, const char *path) {
+File *pending_find(Pending *pending, Lens lens, const char *path) {
     LOCKED(&pending->lock);
     File *file = g_tree_lookup(pending->files, path);
-    return file ? file_ref(file) : NULL;
+    return file && (lens == LENS_PLAIN || !file->lands) ? file_ref(file) : NULL;
 }
 
 bool pending_any_below(Pending *pending, const char *folder) {

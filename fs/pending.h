@@ -12,8 +12,8 @@ void pending_put(Pending *pending, File *file, const char *path);
 void pending_remove(Pending *pending, File *file);
 
 bool pending_contains(Pending *pending, File *file);
-/* A new reference, or NULL. */
-File *pending_find(Pending *pending, const char *path);
+/* A new reference, or NULL. A file that lands has no short name under .here. */
+File *pending_find(Pending *pending, Lens lens, const char *path);
 bool pending_any_below(Pending *pending, const char *folder);
 /* Adds to the set `names` the files that will be stored directly in `folder`, and the subfolders,
  * with their slash, that have any file below them. */

@@ -71,8 +71,8 @@ static bool find_stored(Fs *fs, const char *folder, const char *as_folder, Entry
 
 static bool resolve_path(Fs *fs, Lens lens, const char *path, Entry *entry, GError **error) {
     *entry = (Entry){.lens = lens, .path = g_strdup(path)};
-    g_autoptr(File) file = pending_find(fs->pending, path);
-    if (file && (lens == LENS_PLAIN || !file->lands)) {
+    g_autoptr(File) file = pending_find(fs->pending, lens, path);
+    if (file) {
         entry->kind = KIND_FILE;
         entry->file = g_steal_pointer(&file);
         return true;

@@ -35,10 +35,6 @@ def source(work):
     return Source()
 
 
-def sent(proxy):
-    return sum(request.size for request in proxy.seen("PUT", "PART"))
-
-
 def test_w4_each_file_is_stored_once_and_only_changes_again(
     mount, bucket, proxy, clock, source, sh
 ):
@@ -47,7 +43,7 @@ def test_w4_each_file_is_stored_once_and_only_changes_again(
     sh("rsync -a src/ $M/orders/")
     expected = source.landed(clock.partition(), "orders/")
     assert bucket.contents() == expected and bucket.versions() == sorted(expected)
-    assert sent(proxy) == sum(FILES.values()) and proxy.count("COPY", "DELETE", "ABORT") == 0
+    assert proxy.bytes_sent() == sum(FILES.values()) and proxy.count("COPY", "DELETE", "ABORT") == 0
     assert {request.key for request in proxy.seen(*WRITES)} == set(expected)
 
     for again in (lambda: m, lambda: mount(hours_later=1)):

@@ -15,10 +15,6 @@ from rig.mount import mount_in_pid_namespace
 SHELLS = pytest.mark.parametrize("shell", ["bash", "dash"])
 
 
-def sent(proxy):
-    return sum(request.size for request in proxy.seen("PUT", "PART"))
-
-
 def python(sh, program):
     (sh.folder / "program.py").write_text("import os, sys\nM = os.environ['M']\n" + program)
     return f"exec {sys.executable} program.py"
@@ -79,7 +75,7 @@ def test_w3_cp_p_and_mv_send_once_and_keep_the_date(either, proxy, work, sh):
     (work / "b").write_bytes(random_bytes(20 * MIB, 1))
     either()
     sh("touch -d 2020-02-02 a b; cp -p a $M/; cp -p b $M/a; cp b kept; mv b $M/")
-    assert sent(proxy) == 60 * MIB and proxy.count("COPY") == 0
+    assert proxy.bytes_sent() == 60 * MIB and proxy.count("COPY") == 0
     either()
     assert sh("cmp kept $M/a; cmp kept $M/b; date -r $M/a +%F; date -r $M/b +%F") == (
         "2020-02-02\n" * 2
@@ -154,7 +150,7 @@ def test_w3_appending_to_a_large_file_sends_only_its_end(plain, bucket, proxy, s
     plain()
     sh("echo b >> $M/f")
     assert bucket.get("f") == random_bytes(20 * MIB) + b"b\n"
-    assert sent(proxy) == 4 * MIB + 2 and bucket.head("f")["ContentType"] == "text/plain"
+    assert proxy.bytes_sent() == 4 * MIB + 2 and bucket.head("f")["ContentType"] == "text/plain"
 
 
 def test_w3_extending_then_filling_sends_each_byte_once(plain, bucket, proxy):
@@ -166,7 +162,7 @@ def test_w3_extending_then_filling_sends_each_byte_once(plain, bucket, proxy):
             else:
                 os.posix_fallocate(file.fileno(), 0, step * len(data))
             file.write(data)
-    assert bucket.get("f") == data * 4 and sent(proxy) == len(data) * 4
+    assert bucket.get("f") == data * 4 and proxy.bytes_sent() == len(data) * 4
 
 
 def test_w3_fallocate_with_keep_size_leaves_the_size(plain, bucket, sh):
@@ -190,7 +186,7 @@ def test_w3_chunks_may_come_in_any_order(plain, bucket, proxy):
     with open(plain() / "f", "wb", buffering=0) as file:
         for number in [(7 * n + 3) % 40 for n in range(40)]:
             os.pwrite(file.fileno(), data[number * MIB : (number + 1) * MIB], number * MIB)
-    assert bucket.get("f") == data and sent(proxy) == len(data)
+    assert bucket.get("f") == data and proxy.bytes_sent() == len(data)
 
 
 def test_w3_a_header_can_be_patched(either, bucket):
@@ -247,7 +243,7 @@ def test_w3_write_a_temporary_name_and_rename_it(either, bucket, proxy, size, cl
         os.replace(m / "f.tmp", m / "f")
     assert (m / "f").read_bytes() == data and not (m / "f.tmp").exists()
     assert bucket.contents() == {f"{either.at}f": data}
-    assert size == 10 or sent(proxy) == size
+    assert size == 10 or proxy.bytes_sent() == size
 
 
 def test_w3_pythons_tempfile_and_shutil(either, bucket, work, sh):

@@ -143,6 +143,9 @@ class Proxy:
     def count(self, *kinds):
         return len(self.seen(*kinds))
 
+    def bytes_sent(self):
+        return sum(request.size for request in self.seen("PUT", "PART"))
+
     def forget(self):
         self.requests, self.most_in_flight = [], 0
 
