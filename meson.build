@@ -24,6 +24,7 @@ glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 
 subdir('core')
 subdir('s3')
+subdir('sftp')
 subdir('fs')
 subdir('tools')
 

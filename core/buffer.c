@@ -156,6 +156,21 @@ bool buffer_visit(const Buffer *buffer, uint64_t offset, uint64_t length, PieceV
     return true;
 }
 
+typedef struct {
+    Buffer *into;
+    uint64_t offset;
+} Copy;
+
+static bool copy_piece(void *data, const void *piece, size_t length, bool lasting, GError **error) {
+    Copy *copy = data;
+    copy->offset += length;
+    return buffer_write(copy->into, copy->offset - length, piece, length, error);
+}
+
+bool buffer_copy(const Buffer *buffer, uint64_t offset, Buffer *into, GError **error) {
+    return buffer_visit(buffer, offset, into->length, copy_piece, &(Copy){into, 0}, error);
+}
+
 static bool add_to_crc(void *crc, const void *piece, size_t length, bool lasting, GError **error) {
     *(uint32_t *)crc = crc32_iscsi((unsigned char *)piece, (int)length, *(uint32_t *)crc);
     return true;

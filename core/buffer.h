@@ -36,4 +36,7 @@ typedef bool (*PieceVisitor)(void *data, const void *piece, size_t length, bool 
 bool buffer_visit(const Buffer *buffer, uint64_t offset, uint64_t length, PieceVisitor visit,
                   void *data, GError **error);
 
+/* Fills all of `into` with the bytes from `offset` on. */
+bool buffer_copy(const Buffer *buffer, uint64_t offset, Buffer *into, GError **error);
+
 bool buffer_crc32c(const Buffer *buffer, uint32_t *crc, GError **error);

@@ -30,7 +30,10 @@ static bool apply_change(void *owner, NameTable *table, const char *path, const 
     static const Object a_folder = {.version = ""};
     size_t length = strcspn(path, "/");
     bool is_folder = path[length] == '/';
-    if (!*path || (!item && is_folder && path[length + 1]))
+    bool is_deeper = is_folder && path[length + 1];
+    /* A store that has modes lists its folders themselves. */
+    bool has_own_row = item && item->mode;
+    if (!*path || (is_deeper && (!item || has_own_row)))
         return true;
     if (!key_segment_is_usable(path, length)) {
         log_warning("the key '%s' is not shown, because it cannot be a path",
@@ -39,7 +42,8 @@ static bool apply_change(void *owner, NameTable *table, const char *path, const 
     }
     char name[NAME_MAX + 2];
     g_strlcpy(name, path, length + is_folder + 1);
-    name_table_set(table, (RowId){name, "", 1}, item && is_folder ? &a_folder : item);
+    name_table_set(table, (RowId){name, "", 1},
+                   item && is_folder && !has_own_row ? &a_folder : item);
     return true;
 }
 
@@ -212,7 +216,13 @@ NameTable *catalog_list(Catalog *catalog, const char *folder, GError **error) {
     return table;
 }
 
+NameTable *catalog_glance(Catalog *catalog, const char *folder) {
+    return get_table(catalog, folder, PAGE_KEYS, NULL);
+}
+
 static bool ask_store(Store *store, const char *key, Object **found, GError **error) {
+    if (store->in_place)
+        return store_look(store, key, found, error);
     g_autoptr(Future) stat = store->ops->stat(store, key);
     g_autofree char *folder = g_strconcat(key, "/", NULL);
     FolderState state;
@@ -226,11 +236,16 @@ static bool ask_store(Store *store, const char *key, Object **found, GError **er
 
 bool catalog_find(Catalog *catalog, const char *folder, const char *name, Object **found,
                   GError **error) {
-    g_autofree char *folder_name = g_strconcat(name, "/", NULL);
+    g_autofree char *key = g_strconcat(folder, name, NULL),
+                    *folder_name = g_strconcat(name, "/", NULL);
     for (size_t limit = PAGE_KEYS;;) {
-        g_autoptr(NameTable) table = get_table(catalog, folder, limit, error);
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(NameTable) table = get_table(catalog, folder, limit, &failure);
+        /* A drop folder may let its files be reached, but not listed. */
+        if (error_code(failure) == EACCES && catalog->store->in_place)
+            return ask_store(catalog->store, key, found, error);
         if (!table)
-            return false;
+            return error_copy(error, failure);
         const Row *row = name_table_find(table, folder_name);
         row = row ? row : name_table_find(table, name);
         TableNotes *notes = name_table_notes(table);
@@ -239,10 +254,8 @@ bool catalog_find(Catalog *catalog, const char *folder, const char *name, Object
             return true;
         }
         size_t rows = name_table_weight(table);
-        if (notes->misses++ <= rows / ROWS_PER_MISS) {
-            g_autofree char *key = g_strconcat(folder, name, NULL);
+        if (notes->misses++ <= rows / ROWS_PER_MISS)
             return ask_store(catalog->store, key, found, error);
-        }
         folder_cache_forget(catalog->cache, folder);
         limit = MAX(rows, PAGE_KEYS) * 8;
     }

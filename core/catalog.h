@@ -16,6 +16,9 @@ bool catalog_find(Catalog *catalog, const char *folder, const char *name, Object
 /* The whole folder. The rows of its subfolders are named with a closing slash. */
 NameTable *catalog_list(Catalog *catalog, const char *folder, GError **error);
 
+/* Its first names at least, for what nobody has asked for yet. NULL if it cannot be listed. */
+NameTable *catalog_glance(Catalog *catalog, const char *folder);
+
 /* These two make no request. */
 
 /* Some of the files, or the folders, that come after this one in its folder. */

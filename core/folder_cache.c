@@ -1,5 +1,7 @@
 #include "core/folder_cache.h"
 
+#include <math.h>
+
 #include "core/future.h"
 #include "core/sync.h"
 
@@ -212,12 +214,22 @@ void folder_cache_forget(FolderCache *cache, const char *folder) {
     drop_locked(cache, g_hash_table_lookup(cache->slots, folder));
 }
 
-void folder_cache_drop_expired(FolderCache *cache) {
+/* Drops the tables at or below `folder` that expire by then. */
+static void drop_matching(FolderCache *cache, const char *folder, double time) {
     LOCKED(&cache->lock);
-    double now = clock_now();
     for (GList *link = cache->by_use.head, *next; link; link = next) {
         next = link->next;
-        if (name_table_notes(((Slot *)link->data)->table)->expires <= now)
-            drop_locked(cache, link->data);
+        Slot *slot = link->data;
+        if (name_table_notes(slot->table)->expires <= time &&
+            g_str_has_prefix(slot->folder, folder))
+            drop_locked(cache, slot);
     }
+}
+
+void folder_cache_forget_below(FolderCache *cache, const char *folder) {
+    drop_matching(cache, folder, INFINITY);
+}
+
+void folder_cache_drop_expired(FolderCache *cache) {
+    drop_matching(cache, "", clock_now());
 }

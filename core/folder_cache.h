@@ -32,4 +32,5 @@ void folder_cache_note(FolderCache *cache, const char *key, Object *object);
 /* For a folder that is known to have nothing in it. */
 void folder_cache_note_empty(FolderCache *cache, const char *folder);
 void folder_cache_forget(FolderCache *cache, const char *folder);
+void folder_cache_forget_below(FolderCache *cache, const char *folder);
 void folder_cache_drop_expired(FolderCache *cache);

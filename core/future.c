@@ -13,8 +13,7 @@ struct Future {
     GError *error;
 };
 
-static _Thread_local GiveUpCheck give_up_check;
-static _Thread_local void *give_up_data;
+static _Thread_local GiveUp give_up;
 
 Future *future_new(void) {
     Future *future = g_atomic_rc_box_new0(Future);
@@ -83,13 +82,14 @@ void future_cancel(Future *future) {
     future->cancelled = true;
 }
 
-void future_set_give_up_check(GiveUpCheck check, void *data) {
-    give_up_check = check;
-    give_up_data = data;
+GiveUp future_swap_give_up(GiveUp next) {
+    GiveUp before = give_up;
+    give_up = next;
+    return before;
 }
 
 bool future_may_keep_waiting(GError **error) {
-    if (give_up_check && give_up_check(give_up_data))
+    if (give_up.check && give_up.check(give_up.data))
         return error_set(error, EINTR, "interrupted");
     return true;
 }

@@ -24,8 +24,12 @@ void *future_get(Future *future, GError **error);
 void future_cancel(Future *future);
 
 /* While a check is set, this thread's waits poll it and fail with EINTR once it returns true. */
-typedef bool (*GiveUpCheck)(void *data);
-void future_set_give_up_check(GiveUpCheck check, void *data);
+typedef struct {
+    bool (*check)(void *data);
+    void *data;
+} GiveUp;
+/* Gives the one that was set before. */
+GiveUp future_swap_give_up(GiveUp next);
 /* For other waits that should end the same way: false, with EINTR, if it is time to give up. */
 bool future_may_keep_waiting(GError **error);
 #define GIVE_UP_POLL_SECONDS 0.1

@@ -1,5 +1,9 @@
 #include "core/io.h"
 
+#include <sys/stat.h>
+
+#include "core/object.h"
+
 bool io_write_at(int fd, const void *data, size_t length, uint64_t offset) {
     for (size_t done = 0; done < length;) {
         ssize_t count = TEMP_FAILURE_RETRY(
@@ -24,4 +28,10 @@ bool io_read_at(int fd, void *out, size_t length, uint64_t offset) {
         done += (size_t)count;
     }
     return true;
+}
+
+uint64_t io_file_stamp(const char *path) {
+    struct stat info;
+    bool plain = path && stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    return plain ? (uint64_t)time_from_timespec(info.st_ctim) : 0;
 }

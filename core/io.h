@@ -15,3 +15,6 @@ static inline void fd_close(const int *fd) {
 /* Both fail with errno set. Reading past the end of the file gives zeros. */
 bool io_write_at(int fd, const void *data, size_t length, uint64_t offset);
 bool io_read_at(int fd, void *out, size_t length, uint64_t offset);
+
+/* Changes whenever the file does. 0 for NULL, and for anything but a plain file. */
+uint64_t io_file_stamp(const char *path);

@@ -17,10 +17,14 @@ Lake *lake_new(const LakeConfig *config) {
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .claimed_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
+    if (store->in_place)
+        lake->scout =
+            scout_new(store, catalog, budget_size(config->transfers.budget) / 4, config->lifetime);
     return lake;
 }
 
 void lake_free(Lake *lake) {
+    g_clear_pointer(&lake->scout, scout_free);
     catalog_free(lake->catalog);
     landings_free(lake->landings);
     by_hour_free(lake->by_hour);
@@ -33,6 +37,8 @@ void lake_trim(Lake *lake) {
     folder_cache_drop_expired(catalog_cache(lake->catalog));
     folder_cache_drop_expired(landings_cache(lake->landings));
     folder_cache_drop_expired(by_hour_cache(lake->by_hour));
+    if (lake->scout)
+        scout_drop_expired(lake->scout);
     budget_trim(lake->config.transfers.budget);
 }
 
@@ -54,7 +60,10 @@ char *lake_dataset_of(const Lake *lake, const char *key) {
 }
 
 void lake_note(Lake *lake, const char *key, Object *object) {
-    details_note(lake->details, key, object);
+    if (lake->scout)
+        scout_forget(lake->scout, key);
+    else
+        details_note(lake->details, key, object);
     folder_cache_note(catalog_cache(lake->catalog), key, object);
     folder_cache_note(landings_cache(lake->landings), key, object);
     folder_cache_note(by_hour_cache(lake->by_hour), key, object);
@@ -63,6 +72,22 @@ void lake_note(Lake *lake, const char *key, Object *object) {
 void lake_note_new_folder(Lake *lake, const char *folder) {
     folder_cache_note_empty(catalog_cache(lake->catalog), folder);
     folder_cache_forget(landings_cache(lake->landings), folder);
+}
+
+void lake_forget(Lake *lake, const char *key) {
+    g_autofree char *folder = key_parent(key);
+    scout_forget(lake->scout, key);
+    folder_cache_forget(catalog_cache(lake->catalog), folder);
+}
+
+void lake_forget_below(Lake *lake, const char *folder) {
+    scout_forget(lake->scout, folder);
+    folder_cache_forget_below(catalog_cache(lake->catalog), folder);
+}
+
+bool lake_is_outdated_by(const GError *failure) {
+    int code = error_code(failure);
+    return code == ENOENT || code == EEXIST || code == ESTALE || code == EISDIR;
 }
 
 bool lake_stat(Lake *lake, const char *key, Object **found, GError **error) {

@@ -8,6 +8,7 @@
 #include "core/catalog.h"
 #include "core/details.h"
 #include "core/landings.h"
+#include "core/scout.h"
 #include "core/transfer.h"
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     Landings *landings;
     ByHour *by_hour;
     Details *details;
+    Scout *scout; /* NULL unless the store is changed in place */
 
     pthread_mutex_t lock;
     GHashTable *claimed_keys;
@@ -54,6 +56,11 @@ bool lake_stat(Lake *lake, const char *key, Object **found, GError **error);
 /* Records that `key` now holds a described object or, with NULL, nothing. */
 void lake_note(Lake *lake, const char *key, Object *object);
 void lake_note_new_folder(Lake *lake, const char *folder);
+/* For a store that is changed in place: what is at `key`, or below it, is not known any more. */
+void lake_forget(Lake *lake, const char *key);
+void lake_forget_below(Lake *lake, const char *folder);
+/* Whether a failure shows that what was listed no longer holds. */
+bool lake_is_outdated_by(const GError *failure);
 
 bool lake_set_mtime(Lake *lake, Object **object, int64_t mtime, GError **error);
 bool lake_remove(Lake *lake, const char *key, const char *version, GError **error);

@@ -366,7 +366,9 @@ Store *local_store_new(const char *directory, GError **error) {
     g_autofree char *path = g_canonicalize_filename(directory, NULL);
     LocalStore *store = g_new(LocalStore, 1);
     *store = (LocalStore){
-        {&local_ops, g_strconcat("file://", path, key_is_folder(path) ? "" : "/", NULL), true},
+        {.ops = &local_ops,
+         .identity = g_strconcat("file://", path, key_is_folder(path) ? "" : "/", NULL),
+         .real_folders = true},
         root};
     return &store->store;
 }

@@ -68,6 +68,7 @@ static void add_locked(NameTable *table, RowId id, const Object *object) {
     row->size = object->size;
     row->modified = object->modified;
     row->variant = id.variant;
+    row->mode = (uint16_t)object->mode;
     row->removed = false;
     memcpy(mempcpy(row->name, id.name, name_size), object->version, version_size);
     table->sorted_is_behind |= g_hash_table_add(table->newest, row->name);
@@ -85,7 +86,7 @@ void name_table_set(NameTable *table, RowId id, const Object *object) {
         if (row->removed || row->variant != id.variant ||
             !g_str_equal(row->partition, id.partition))
             continue;
-        if (object && row->modified == object->modified &&
+        if (object && row->modified == object->modified && row->mode == object->mode &&
             g_str_equal(version_of(row), object->version))
             return;
         row->removed = true;
@@ -153,5 +154,7 @@ GPtrArray *name_table_range(NameTable *table, const char *first, size_t limit, b
 }
 
 Object *row_to_object(const Row *row, char *key) {
-    return object_new(key, version_of(row), row->size, row->modified);
+    Object *object = object_new(key, version_of(row), row->size, row->modified);
+    object->mode = row->mode;
+    return object;
 }

@@ -21,6 +21,7 @@ typedef struct Row {
     uint64_t size;
     int64_t modified;
     uint32_t variant;
+    uint16_t mode;
     bool removed; /* private */
     char name[];  /* followed by the version */
 } Row;
@@ -31,6 +32,7 @@ typedef struct {
     atomic_uint misses;     /* names that had to be asked for, because it is partial */
     atomic_bool enumerated; /* somebody has read through it */
     atomic_uint subfolders_listed;
+    atomic_bool scouted;    /* its subfolders were put in line to be listed ahead */
     _Atomic double expires; /* by clock_now; 0 until it is cached, unless its loader knows better */
 } TableNotes;
 

@@ -16,6 +16,7 @@ Object *object_new(char *key, const char *version, uint64_t size, int64_t modifi
 Object *object_copy(const Object *object) {
     Object *copy =
         object_new(g_strdup(object->key), object->version, object->size, object->modified);
+    copy->mode = object->mode;
     copy->described = object->described;
     copy->given_mtime = object->given_mtime;
     copy->given_name = g_strdup(object->given_name);
@@ -33,6 +34,8 @@ static void object_clear(void *data) {
     g_free(object->version);
     g_free(object->given_name);
     g_strfreev(object->properties);
+    if (object->opened)
+        object->close(object->opened);
 }
 
 void object_unref(Object *object) {
@@ -61,6 +64,10 @@ struct timespec time_to_timespec(int64_t time) {
 
 bool key_is_folder(const char *key) {
     return !*key || key[strlen(key) - 1] == '/';
+}
+
+bool key_covers(const char *key, const char *other) {
+    return key_is_folder(key) ? g_str_has_prefix(other, key) : g_str_equal(other, key);
 }
 
 const char *key_name(const char *key) {

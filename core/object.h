@@ -18,12 +18,17 @@ typedef struct {
     char *version; /* opaque; changes whenever the bytes do */
     uint64_t size;
     int64_t modified; /* by the store's clock */
+    uint32_t mode;    /* type and permissions as in st_mode, or 0 where the store has none */
 
     /* Listings leave out everything below; a stat or a write fills it in. */
     bool described;
     int64_t given_mtime; /* as the writer set it, or NO_TIME */
     char *given_name;    /* the name it was written as, if it had to land under another */
     char **properties;   /* whatever else the store keeps with it, in the store's own terms */
+
+    /* What keeps a file open on its server, from InPlaceOps.open. A copy has none. */
+    void *opened;
+    GDestroyNotify close;
 } Object;
 
 /* Takes over `key`. */
@@ -52,6 +57,8 @@ int64_t time_from_timespec(struct timespec time);
 struct timespec time_to_timespec(int64_t time);
 
 bool key_is_folder(const char *key);
+/* Whether `other` is this key or, if this is a folder's, lies below it. */
+bool key_covers(const char *key, const char *other);
 /* The last segment, with its slash if it is a folder's. */
 const char *key_name(const char *key);
 char *key_parent(const char *key);

@@ -1,5 +1,6 @@
 #include "core/reader.h"
 
+#include "core/in_place.h"
 #include "core/sync.h"
 
 #define FIRST_BYTES (256 * KIB)
@@ -30,8 +31,10 @@ typedef struct {
 
 struct Reader {
     const Transfers *transfers;
-    Object *object;
+    _Atomic uint64_t size;
+
     pthread_mutex_t lock;
+    Object *object;
     Stream streams[STREAMS];
     uint64_t uses;
     bool reads_all;
@@ -57,6 +60,7 @@ Reader *reader_new(const Transfers *transfers, Object *object) {
     Reader *reader = g_new0(Reader, 1);
     reader->transfers = transfers;
     reader->object = object_ref(object);
+    reader->size = object->size;
     pthread_mutex_init(&reader->lock, NULL);
     return reader;
 }
@@ -171,6 +175,8 @@ static bool wait_for(Reader *reader, Range *range, GError **error) {
 
 bool reader_verify(Reader *reader, bool reads_all, GError **error) {
     const Object *object = reader->object;
+    if (object->size == 0 && object->opened)
+        return true;
     if (object->size == 0) {
         g_autoptr(Object) found = NULL;
         if (!store_stat(reader->transfers->store, object->key, &found, error))
@@ -185,6 +191,37 @@ bool reader_verify(Reader *reader, bool reads_all, GError **error) {
     reader->reads_all = reads_all;
     fetch_ahead_locked(reader, stream, 0);
     return future_wait(((Range *)g_queue_peek_head(&stream->ranges))->fetched, error);
+}
+
+uint64_t reader_size(const Reader *reader) {
+    return reader->size;
+}
+
+static Object *object_of(Reader *reader) {
+    LOCKED(&reader->lock);
+    return object_ref(reader->object);
+}
+
+bool reader_follow(Reader *reader, GError **error) {
+    Store *store = reader->transfers->store;
+    g_autoptr(Object) opened = object_of(reader);
+    g_autoptr(Object) longer = store->in_place->follow(store, opened, error);
+    LOCKED(&reader->lock);
+    if (longer && longer->size > reader->size) {
+        object_assign(&reader->object, longer);
+        reader->size = longer->size;
+    }
+    return longer != NULL;
+}
+
+bool reader_confirm(Reader *reader, GError **error) {
+    g_autoptr(Object) object = object_of(reader);
+    /* A small file was read in one go. */
+    if (!object->opened || object->size <= SMALL_FILE_BYTES)
+        return true;
+    return reader_follow(reader, error) &&
+           (reader->size == object->size ||
+            error_set(error, ESTALE, "it grew while it was being copied"));
 }
 
 void view_clear(View *view) {
@@ -206,7 +243,7 @@ bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GEr
     *view = (View){g_array_new(false, false, sizeof(struct iovec)),
                    g_ptr_array_new_with_free_func((GDestroyNotify)buffer_unref),
                    g_ptr_array_new_with_free_func(g_free)};
-    uint64_t end = MIN(offset + length, reader->object->size);
+    uint64_t end = MIN(offset + length, reader->size);
     if (offset >= end)
         return true;
     g_autoptr(GPtrArray) ranges = plan_read(reader, offset, end, error);
@@ -221,13 +258,27 @@ bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GEr
     return ranges != NULL;
 }
 
-bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error) {
-    g_auto(View) view = {0};
-    if (!reader_view(reader, offset, length, &view, error))
-        return false;
-    for (unsigned i = 0; i < view.pieces->len; i++) {
-        struct iovec piece = g_array_index(view.pieces, struct iovec, i);
-        out = mempcpy(out, piece.iov_base, piece.iov_len);
+bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor take, void *data,
+                 GError **error) {
+    for (uint64_t done = 0; done < length; done += SMALLEST_RANGE) {
+        g_auto(View) view = {0};
+        if (!reader_view(reader, offset + done, MIN(length - done, SMALLEST_RANGE), &view, error))
+            return false;
+        for (unsigned i = 0; i < view.pieces->len; i++) {
+            struct iovec piece = g_array_index(view.pieces, struct iovec, i);
+            if (!take(data, piece.iov_base, piece.iov_len, false, error))
+                return false;
+        }
     }
     return true;
+}
+
+static bool append_piece(void *out, const void *piece, size_t length, bool lasting,
+                         GError **error) {
+    *(void **)out = mempcpy(*(void **)out, piece, length);
+    return true;
+}
+
+bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error) {
+    return reader_pour(reader, offset, length, append_piece, &out, error);
 }

@@ -17,6 +17,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
  * start. To be called before the reader is shared. */
 bool reader_verify(Reader *reader, bool reads_all, GError **error);
 
+uint64_t reader_size(const Reader *reader);
+/* Takes in what was appended to an opened file since. */
+bool reader_follow(Reader *reader, GError **error);
+/* For a copy that has read it all: ESTALE if the file has meanwhile grown, which reads let pass. */
+bool reader_confirm(Reader *reader, GError **error);
+
 /* Bytes that were read, where they lie. */
 typedef struct {
     GArray *pieces;     /* of struct iovec */
@@ -27,6 +33,8 @@ typedef struct {
 void view_clear(View *view);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(View, view_clear)
 
-/* Both stop at the end of the object. */
+/* These stop at the end of the object. */
 bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GError **error);
 bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error);
+bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor take, void *data,
+                 GError **error);

@@ -16,6 +16,13 @@ bool store_stat(Store *store, const char *key, Object **found, GError **error) {
     return store_stat_finish(stat, found, error);
 }
 
+bool store_look(Store *store, const char *path, Object **found, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Object) object = store->ops->look(store, path, &failure);
+    object_assign(found, object);
+    return object || error_code(failure) == ENOENT || error_copy(error, failure);
+}
+
 typedef struct {
     const char *folder;
     FolderState state;

@@ -9,6 +9,7 @@
 #include "core/object.h"
 
 typedef struct Store Store;
+typedef struct InPlaceOps InPlaceOps;
 
 typedef struct {
     const char *prefix; /* need not end at a slash */
@@ -65,6 +66,8 @@ typedef struct {
     /* Fills `into` from `offset` of exactly this version, or fails with ESTALE. */
     Future *(*read)(Store *store, const Object *object, uint64_t offset, Buffer *into);
 
+    /* From here to set_mtime, for the stores that have no InPlaceOps. */
+
     /* Stores a whole file, or an empty folder at a folder's key. Returns it described. */
     Object *(*put)(Store *store, const Target *target, Buffer *content, GError **error);
     /* `copies` announces that upload_copy will be used. */
@@ -79,6 +82,16 @@ typedef struct {
 
     /* Records a given_mtime for a described object, and returns it as it now is. */
     Object *(*set_mtime)(Store *store, const Object *object, int64_t mtime, GError **error);
+
+    /* These three are for stores with real folders. */
+
+    /* Whatever has this name, be it a folder or a link, described; or ENOENT. */
+    Object *(*look)(Store *store, const char *path, GError **error);
+    /* EEXIST if the name is taken. */
+    Object *(*make_folder)(Store *store, const char *folder, uint32_t mode, GError **error);
+    /* Unless it `replaces`, a name that is taken is EEXIST. */
+    bool (*rename)(Store *store, const char *from, const char *to, bool replaces, GError **error);
+
     /* Removes a file or an empty folder. With a `version`, another one there is ESTALE. */
     bool (*remove)(Store *store, const char *key, const char *version, GError **error);
     /* Aborts the uploads that this host started and nobody will finish. May be NULL. */
@@ -88,8 +101,9 @@ typedef struct {
 
 struct Store {
     const StoreOps *ops;
-    char *identity;    /* differs between any two stores that do not share their keys */
-    bool real_folders; /* a folder outlasts its last file */
+    const InPlaceOps *in_place; /* NULL where files are put whole */
+    char *identity;             /* differs between any two stores that do not share their keys */
+    bool real_folders;          /* a folder outlasts its last file */
 };
 
 void store_free(Store *store);
@@ -98,6 +112,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 /* Waits for a stat's future. A missing key is no error: it gives true and NULL. */
 bool store_stat_finish(Future *stat, Object **found, GError **error);
 bool store_stat(Store *store, const char *key, Object **found, GError **error);
+
+/* The same for `look`. */
+bool store_look(Store *store, const char *path, Object **found, GError **error);
 
 typedef enum { FOLDER_ABSENT, FOLDER_EMPTY, FOLDER_OCCUPIED } FolderState;
 bool store_probe_folder(Store *store, const char *folder, FolderState *state, GError **error);

@@ -23,9 +23,14 @@ static uint64_t status_number(const char *status, const char *label, unsigned ba
     return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
 }
 
+char *caller_name(pid_t pid) {
+    char *name = read_proc(pid, "comm", NULL);
+    return name ? g_strchomp(name) : g_strdup("");
+}
+
 bool caller_is_named(pid_t pid, const char *const *names) {
-    g_autofree char *name = read_proc(pid, "comm", NULL);
-    return name && g_strv_contains(names, g_strchomp(name));
+    g_autofree char *name = caller_name(pid);
+    return g_strv_contains(names, name);
 }
 
 bool caller_is_gone(pid_t pid) {

@@ -12,6 +12,8 @@ typedef struct {
     uint64_t owner; /* its table of descriptors; known for writes and flushes, in any namespace */
 } Caller;
 
+/* Its program, or an empty string. */
+char *caller_name(pid_t pid);
 bool caller_is_named(pid_t pid, const char *const *names);
 bool caller_is_gone(pid_t pid);
 /* Whether it was given this long option or, unless `letter` is 0, this short one. */

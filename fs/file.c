@@ -163,6 +163,12 @@ bool file_is_sound_locked(const File *file, GError **error) {
     return !file->failure || error_copy(error, file->failure);
 }
 
+void file_fail(File *file, const GError *cause) {
+    LOCKED(&file->lock);
+    if (!file->failure && !file->sealed)
+        file_fail_locked(file, g_error_copy(cause), NULL);
+}
+
 void file_cut_off(File *file) {
     LOCKED(&file->lock);
     if (!file->delivery || !file->place.path)

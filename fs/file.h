@@ -67,7 +67,7 @@ File *file_ref(File *file);
 void file_unref(File *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(File, file_unref)
 
-#define AT_END UINT64_MAX
+/* `offset` may be AT_END. */
 bool file_write(File *file, const Caller *caller, uint64_t offset, const void *data, size_t length,
                 GError **error);
 /* Shortens `length` at the end of the file. */
@@ -86,7 +86,9 @@ bool file_settle(File *file, GError **error);
 bool file_sync(File *file, GError **error);
 /* Drops the changes that are not committed, and fails every later call. */
 void file_abandon(File *file, const char *reason);
-/* The same at the end of the mount, where it counts as a failure to store the file. */
+/* The same, but it counts as a failure to store the file. */
+void file_fail(File *file, const GError *cause);
+/* As file_fail at the end of the mount, if it has changes. */
 void file_cut_off(File *file);
 
 /* A file is in the pending table while it has descriptors that write, or anything to store. */

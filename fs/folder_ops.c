@@ -1,9 +1,10 @@
 /* The requests about folders. */
 #include "fs/folders.h"
 #include "fs/handle.h"
+#include "fs/in_place.h"
 #include "fs/listing.h"
 #include "fs/request.h"
-#include "fs/write_behind.h"
+#include "fs/sources.h"
 
 #define DOT_ENTRIES 2
 
@@ -20,6 +21,7 @@ typedef struct {
     char *buffer;
     size_t size, used;
     bool plus;
+    const FolderListing *listing;
 } Reply;
 
 void op_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
@@ -37,11 +39,17 @@ void op_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *i
 
 /* An entry with no node leaves the lookup to the kernel, should it need one. */
 static void add_node(const Reply *reply, const char *name, struct fuse_entry_param *param) {
-    Fs *fs = request_fs(reply->request);
+    Fs *fs = request_fs(reply->request, reply->node);
     g_auto(Entry) entry = {0};
-    if (!fs->options->stored_mtime && fs->lake->config.lifetime.longest >= 1 &&
-        resolve(fs, &reply->folder, name, &entry, NULL) && entry.kind != KIND_NOTHING)
+    bool is_free = !fs->lake || ((fs->edits || !fs->options->stored_mtime) &&
+                                 fs->lake->config.lifetime.longest >= 1);
+    if (is_free && resolve(fs, &reply->folder, name, &entry, NULL) && entry.kind != KIND_NOTHING)
         *param = request_entry(nodes_enter(fs->nodes, reply->node, name, &entry));
+}
+
+static mode_t type_of(const FolderListing *listing, const char *name) {
+    const Row *row = name_table_find(listing->stored, name);
+    return row && row->mode ? row->mode & S_IFMT : S_IFREG;
 }
 
 /* `listed` ends in a slash for a folder. Returns false if it does not fit. */
@@ -51,8 +59,9 @@ static bool add_entry(Reply *reply, const char *listed, off_t next) {
     g_strlcpy(name, listed, MIN(sizeof name, strlen(listed) + 1 - is_folder));
     size_t folder_length = reply->path->len;
     struct fuse_entry_param param = {
-        .attr = {.st_ino = key_hash(g_string_append(reply->path, listed)->str),
-                 .st_mode = is_folder ? S_IFDIR : S_IFREG}};
+        .attr = {.st_ino = inode_of(request_fs(reply->request, reply->node),
+                                    g_string_append(reply->path, listed)->str),
+                 .st_mode = is_folder ? S_IFDIR : type_of(reply->listing, listed)}};
     g_string_truncate(reply->path, folder_length);
 
     char *at = reply->buffer + reply->used;
@@ -72,7 +81,7 @@ static bool add_entry(Reply *reply, const char *listed, off_t next) {
 
 static void read_folder(fuse_req_t request, NodeId node, size_t size, off_t offset,
                         OpenFolder *open, bool plus) {
-    Fs *fs = request_fs(request);
+    Fs *fs = request_fs(request, node);
     g_auto(Entry) folder = {0};
     g_autoptr(GError) error = NULL;
     nodes_get(fs->nodes, node, &folder);
@@ -87,7 +96,7 @@ static void read_folder(fuse_req_t request, NodeId node, size_t size, off_t offs
     }
     g_autofree char *path = nodes_path(fs->nodes, node, NULL), *buffer = g_malloc(size);
     g_autoptr(GString) room_for_names = g_string_new(path);
-    Reply reply = {request, node, folder, room_for_names, buffer, size, 0, plus};
+    Reply reply = {request, node, folder, room_for_names, buffer, size, 0, plus, open->listing};
     const GPtrArray *names = open->listing->names;
     for (off_t i = offset; i >= 0 && i < (off_t)names->len + DOT_ENTRIES; i++) {
         const char *listed = i == 0 ? "./" : i == 1 ? "../" : names->pdata[i - DOT_ENTRIES];
@@ -109,41 +118,47 @@ void op_readdirplus(fuse_req_t request, fuse_ino_t node, size_t size, off_t offs
 }
 
 void op_fsyncdir(fuse_req_t request, fuse_ino_t node, int data_only, struct fuse_file_info *info) {
-    Fs *fs = request_fs(request);
+    Fs *fs = request_fs(request, node);
     g_auto(Entry) folder = {0};
     g_autoptr(GError) error = NULL;
     nodes_get(fs->nodes, node, &folder);
-    g_autofree char *dataset = lake_dataset_of(fs->lake, folder.path);
     request_allow_interrupt(request);
-    if (!fs->write_behind || write_behind_sync(fs->write_behind, dataset, &error))
-        folders_write_markers(fs->folders, folder.path, 0, &error);
+    fs_sync(fs, folder.path, &error);
     request_reply(request, error, "sync", node, NULL);
 }
 
+static bool make_folder(Fs *fs, const Entry *folder, const char *name, mode_t mode, Entry *made,
+                        GError **error) {
+    g_autofree char *key = g_strconcat(folder->path, name, "/", NULL);
+    if (fs->edits)
+        return in_place_make_folder(fs, key, mode & ALLPERMS, made, error);
+    entry_assign(made, &(Entry){KIND_FOLDER, folder->lens, key});
+    return lens_check_writable(folder->lens, error) && folders_make(fs->folders, key, error);
+}
+
 void op_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode) {
-    Fs *fs = request_fs(request);
-    g_auto(Entry) folder = {0};
+    Fs *fs = request_fs(request, parent);
+    g_auto(Entry) folder = {0}, made = {0};
     g_autoptr(GError) error = NULL;
     nodes_get(fs->nodes, parent, &folder);
-    g_autofree char *key = g_strconcat(folder.path, name, "/", NULL);
-    if (!lens_check_writable(folder.lens, &error) || !folders_make(fs->folders, key, &error)) {
+    if (!make_folder(fs, &folder, name, mode, &made, &error)) {
         request_reply(request, error, "make the folder", parent, name);
         return;
     }
-    Entry made = {.kind = KIND_FOLDER, .lens = folder.lens, .path = key};
     NodeId node = nodes_enter(fs->nodes, parent, name, &made).id;
     request_reply_entry(request, nodes_set_owner(fs->nodes, node, fuse_req_ctx(request)->uid));
 }
 
 void op_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    Fs *fs = request_fs(request);
+    Fs *fs = request_fs(request, parent);
     g_auto(Entry) folder = {0}, entry = {0};
     g_autoptr(GError) error = NULL;
     nodes_get(fs->nodes, parent, &folder);
     g_autofree char *key = g_strconcat(folder.path, name, "/", NULL);
     if (lens_check_writable(folder.lens, &error) && resolve(fs, &folder, name, &entry, &error) &&
         (!entry.helper || error_set(&error, EPERM, "that name is reserved")) &&
-        folders_remove(fs->folders, key, &error))
+        (fs->edits ? lake_remove(fs->lake, key, NULL, &error)
+                   : folders_remove(fs->folders, key, &error)))
         nodes_detach(fs->nodes, parent, name, true);
     request_reply(request, error, "remove the folder", parent, name);
 }

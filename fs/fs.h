@@ -1,4 +1,4 @@
-/* The FUSE filesystem over a lake. */
+/* The FUSE filesystem over one lake, or over several as the folders of a bridge. */
 #pragma once
 
 #include <sys/types.h>
@@ -9,11 +9,13 @@
 #define FS_XATTR_PID "user.hourfs.pid"
 #define FS_XATTR_WRITING "user.hourfs.writing"   /* "1" if a file was just written to */
 #define FS_XATTR_UNSTORED "user.hourfs.unstored" /* a line for each file that was not stored */
+#define FS_XATTR_URL "user.hourfs.url"           /* of any file or folder */
 #define FS_TYPE "hourfs"
+#define FS_MOST_SOURCES 100
 
 typedef struct {
     const char *name; /* in the mount table */
-    bool read_only, allow_delete, stored_mtime;
+    bool read_only, allow_delete, stored_mtime, unsafe_links;
     const char *journal_dir; /* NULL to write through */
     uid_t uid;
     gid_t gid;
@@ -22,14 +24,16 @@ typedef struct {
     char **fuse_options; /* libfuse's own, one to a string */
 } FsOptions;
 
-typedef struct Fs Fs;
+typedef struct Session Session;
 
 /* Borrows `options`. Fails only for an option that libfuse does not know. */
-Fs *fs_new(const FsOptions *options, GError **error);
-void fs_free(Fs *fs);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fs, fs_free)
+Session *session_new(const FsOptions *options, GError **error);
+void session_free(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
+/* Borrows both. `name` is its folder in a bridge, or NULL for the only source. */
+void session_add(Session *session, const char *name, Lake *lake);
 /* Mounts, calls `ready` from another thread once the mount answers, and serves until it is
  * unmounted or signalled. Fails if anything that was written is not stored by then. */
-bool fs_run(Fs *fs, Lake *lake, const char *mountpoint, void (*ready)(void *data), void *data,
-            GError **error);
+bool session_run(Session *session, const char *mountpoint, void (*ready)(void *data), void *data,
+                 GError **error);

@@ -2,39 +2,54 @@
 
 #include <fcntl.h>
 
+#include "fs/closing.h"
 #include "fs/opening.h"
 #include "fs/ownership.h"
+#include "fs/reading.h"
 #include "fs/removing.h"
 
-#define LARGE_FILE_BYTES (2 * MIB)
-
 bool lens_check_writable(Lens lens, GError **error) {
+    if (lens == LENS_BRIDGE)
+        return error_set(error, EROFS, "the top of a bridge has only its sources");
     return lens != LENS_BY_HOUR || error_set(error, EROFS, ".by-hour is read-only");
 }
 
-static Handle *handle_new(Fs *fs, NodeId node, const Caller *caller) {
+/* Takes over the file or edit of `entry`. */
+static Handle *handle_new(Fs *fs, NodeId node, Entry *entry, bool writes, const Caller *caller) {
     Handle *handle = g_new(Handle, 1);
     *handle = (Handle){.fs = fs,
                        .node = node,
                        .inode = nodes_status(fs->nodes, node).info.st_ino,
-                       .opener = caller->pid};
+                       .opener = caller->pid,
+                       .writes = writes,
+                       .file = g_steal_pointer(&entry->file),
+                       .edit = g_steal_pointer(&entry->edit)};
     return handle;
 }
 
-static Handle *writer_new(Fs *fs, NodeId node, File *file, const Caller *caller) {
-    Handle *handle = handle_new(fs, node, caller);
-    handle->writes = true;
-    handle->file = file;
-    return handle;
+static void handle_free(Handle *handle) {
+    g_clear_pointer(&handle->reader, reader_free);
+    g_clear_pointer(&handle->file, file_unref);
+    g_clear_pointer(&handle->edit, edit_unref);
+    g_free(handle);
 }
 
-static Entry entry_for(File *file, Lens lens, char *path) {
-    return (Entry){.kind = KIND_FILE, .lens = lens, .path = path, .file = file};
-}
-
-static void *look_again(GError **error) {
+void *handle_look_again(GError **error) {
     error_set(error, ESTALE, "the name stands for another file by now");
     return NULL;
+}
+
+/* `writing` has the lens and the path, and gets the rest. */
+static bool start_writing(Fs *fs, Entry *writing, int flags, uint32_t mode, pid_t pid,
+                          GError **error) {
+    if (!lens_check_writable(writing->lens, error))
+        return false;
+    writing->kind = fs->edits ? KIND_EDIT : KIND_FILE;
+    if (fs->edits)
+        writing->edit = edit_open(fs, writing->path, flags, mode, error);
+    else
+        writing->file = open_for_writing(fs, writing->lens, writing->path, flags, pid, error);
+    return writing->edit || writing->file;
 }
 
 static Handle *open_writer(Fs *fs, NodeId node, const Entry *entry, int flags, const Caller *caller,
@@ -42,33 +57,17 @@ static Handle *open_writer(Fs *fs, NodeId node, const Entry *entry, int flags, c
     if (!lens_check_writable(entry->lens, error))
         return NULL;
     if (!nodes_begin_write(fs->nodes, node))
-        return look_again(error);
-    File *file = open_for_writing(fs, entry->lens, entry->path, flags & ~(O_CREAT | O_EXCL),
-                                  caller->pid, error);
-    if (!file)
-        return NULL;
-    Entry writing = entry_for(file, entry->lens, entry->path);
-    nodes_set(fs->nodes, node, &writing);
-    return writer_new(fs, node, file, caller);
-}
-
-static Reader *open_version(Lake *lake, Object *object, bool reads_all, GError **error) {
-    g_autoptr(Reader) reader = reader_new(&lake->config.transfers, object);
+        return handle_look_again(error);
+    g_auto(Entry) writing = {.lens = entry->lens, .path = g_strdup(entry->path)};
     g_autoptr(GError) failure = NULL;
-    if (reader_verify(reader, reads_all, &failure))
-        return g_steal_pointer(&reader);
-    g_autoptr(Object) present = NULL;
-    if (error_code(failure) == ESTALE)
-        lake_stat(lake, object->key, &present, NULL);
+    if (start_writing(fs, &writing, flags & ~(O_CREAT | O_EXCL), 0, caller->pid, &failure)) {
+        nodes_set(fs->nodes, node, &writing);
+        return handle_new(fs, node, &writing, true, caller);
+    }
+    if (fs->edits && error_code(failure) == ENOENT)
+        return handle_look_again(error);
     error_copy(error, failure);
     return NULL;
-}
-
-/* These read a file once, whole, in large blocks, and never map it. For them the page cache is only
- * one more copy, and pushes out what others have cached. */
-static bool only_copies(const Caller *caller, const Object *object) {
-    static const char *const copiers[] = {"cat", "cp", "mv", "rsync", "install", "pv", NULL};
-    return object->size >= LARGE_FILE_BYTES && caller_is_named(caller->pid, copiers);
 }
 
 static Handle *open_pinned(Fs *fs, NodeId node, int flags, const Caller *caller, GError **error) {
@@ -80,18 +79,14 @@ static Handle *open_pinned(Fs *fs, NodeId node, int flags, const Caller *caller,
         error_set(error, EINVAL, "O_TRUNC needs write access");
         return NULL;
     }
-    if (entry.file && !pending_contains(fs->pending, entry.file))
-        return look_again(error);
-    bool copies = !entry.file && only_copies(caller, entry.object);
-    Reader *reader = entry.file ? NULL : open_version(fs->lake, entry.object, copies, error);
-    if (!entry.file && !reader)
-        return NULL;
-    if (entry.kind != KIND_OBJECT)
+    if ((entry.file && !pending_contains(fs->pending, entry.file)) ||
+        (entry.edit && !edit_join_reader(entry.edit)))
+        return handle_look_again(error);
+    if (entry.file)
         remove_note_reader(fs, entry.path, caller->pid);
-    Handle *handle = handle_new(fs, node, caller);
-    handle->reader = reader;
-    handle->file = g_steal_pointer(&entry.file);
-    handle->cached = reader && !copies && nodes_begin_cached_read(fs->nodes, node);
+    Handle *handle = handle_new(fs, node, &entry, false, caller);
+    if (entry.object && !reading_begin(handle, &entry, error))
+        g_clear_pointer(&handle, handle_free);
     return handle;
 }
 
@@ -104,33 +99,70 @@ Handle *handle_open(Fs *fs, NodeId node, int flags, const Caller *caller, GError
     return handle;
 }
 
-Handle *handle_create(Fs *fs, NodeId parent, const char *name, int flags, const Caller *caller,
-                      NodeStatus *status, GError **error) {
+Handle *handle_create(Fs *fs, NodeId parent, const char *name, int flags, uint32_t mode,
+                      const Caller *caller, NodeStatus *status, GError **error) {
     g_auto(Entry) folder = {0};
     nodes_get(fs->nodes, parent, &folder);
-    g_autofree char *path = g_strconcat(folder.path, name, NULL);
-    File *file = lens_check_writable(folder.lens, error)
-                     ? open_for_writing(fs, folder.lens, path, flags | O_CREAT, caller->pid, error)
-                     : NULL;
-    if (!file)
+    g_auto(Entry) entry = {.lens = folder.lens, .path = g_strconcat(folder.path, name, NULL)};
+    if (!start_writing(fs, &entry, flags | O_CREAT, mode, caller->pid, error))
         return NULL;
-    Entry entry = entry_for(file, folder.lens, path);
     NodeId node = nodes_enter(fs->nodes, parent, name, &entry).id;
     nodes_pin(fs->nodes, node, NULL);
     nodes_begin_write(fs->nodes, node);
     *status = nodes_set_owner(fs->nodes, node, caller->uid);
-    return writer_new(fs, node, file, caller);
+    return handle_new(fs, node, &entry, true, caller);
 }
 
 void handle_release(Handle *handle) {
+    Nodes *nodes = handle->fs->nodes;
+    NodeId node = handle->node;
     if (handle->cached)
-        nodes_end_cached_read(handle->fs->nodes, handle->node);
-    if (handle->writes)
+        nodes_end_cached_read(nodes, node);
+    if (handle->edit)
+        edit_leave(handle->edit, handle->writes);
+    else if (handle->writes)
         file_leave(handle->file);
-    g_clear_pointer(&handle->reader, reader_free);
-    g_clear_pointer(&handle->file, file_unref);
-    nodes_unpin(handle->fs->nodes, handle->node);
-    g_free(handle);
+    handle_free(handle);
+    nodes_unpin(nodes, node);
+}
+
+bool handle_read(Handle *handle, uint64_t offset, void *out, size_t *length, GError **error) {
+    return handle->edit ? edit_read(handle->edit, offset, out, length, error)
+                        : file_read(handle->file, offset, out, length, error);
+}
+
+bool handle_write(Handle *handle, const Caller *caller, uint64_t offset, const void *data,
+                  size_t length, GError **error) {
+    return handle->edit ? edit_write(handle->edit, caller, offset, data, length, error)
+                        : file_write(handle->file, caller, offset, data, length, error);
+}
+
+bool handle_extend(Handle *handle, uint64_t size, GError **error) {
+    if (size <= (handle->edit ? handle->edit->size : handle->file->size))
+        return true;
+    Alteration change = NO_ALTERATION;
+    change.size = size;
+    return handle->edit ? edit_alter(handle->edit, &change, &(bool){0}, error)
+                        : file_resize(handle->file, size, error);
+}
+
+bool handle_flush(Handle *handle, const Caller *caller, GError **error) {
+    if (!handle->writes)
+        return true;
+    return handle->edit ? edit_flush(handle->edit, caller, handle->opener, handle->inode, error)
+                        : file_flush(handle->file, caller, handle->opener, handle->inode, error);
+}
+
+bool handle_sync(Handle *handle, GError **error) {
+    return handle->edit ? edit_sync(handle->edit, error)
+                        : !handle->file || file_sync(handle->file, error);
+}
+
+void handle_fail(Handle *handle, const GError *cause) {
+    if (handle->edit)
+        edit_fail(handle->edit, cause);
+    else
+        file_fail(handle->file, cause);
 }
 
 bool node_resize(Fs *fs, NodeId node, Handle *handle, uint64_t size, const Caller *caller,

@@ -6,6 +6,14 @@
 
 static bool gather(Fs *fs, const Entry *folder, FolderListing *listing, GError **error) {
     Lake *lake = fs->lake;
+    if (folder->lens == LENS_BRIDGE) {
+        const GPtrArray *sources = fs->session->sources;
+        for (unsigned i = 0; i < sources->len; i++)
+            g_hash_table_add(listing->unstored,
+                             g_strconcat(((Fs *)sources->pdata[i])->name, "/", NULL));
+        listing->stored = name_table_new();
+        return true;
+    }
     if (folder->lens == LENS_BY_HOUR) {
         listing->stored = by_hour_list(lake->by_hour, folder->path, folder->hour_path, error);
         return listing->stored != NULL;
@@ -16,6 +24,8 @@ static bool gather(Fs *fs, const Entry *folder, FolderListing *listing, GError *
     pending_list(fs->pending, folder->path, listing->unstored);
     folders_list(fs->folders, folder->path, listing->unstored);
     listing->stored = catalog_list(lake->catalog, folder->path, error);
+    if (lake->scout)
+        scout_note_listed(lake->scout, folder->path);
     return listing->stored != NULL;
 }
 

@@ -1,12 +1,7 @@
 #include "fs/nodes.h"
 
 #include "core/sync.h"
-#include "fs/file.h"
-
-#define FILE_VALID_SECONDS 1.0
-#define FOLDER_VALID_SECONDS 5.0
-/* cp and others size their buffers by this, and it is the most that one request carries. */
-#define PREFERRED_IO_BYTES MIB
+#include "fs/appearance.h"
 
 /* The kernel lets go of inodes only when memory is short, so nodes are dropped without it. It then
  * asks by name before it uses one again, as long as what it was told has expired. */
@@ -24,6 +19,8 @@ typedef struct {
     bool retired;  /* a writer needs another node for this name */
     GList idle;    /* in `idle_files`, if its data is set */
     double idle_since;
+    Object *opened;
+    double checked_at;
 } Node;
 
 struct Nodes {
@@ -41,6 +38,7 @@ static Node *node_of(Nodes *nodes, NodeId id) {
 
 static void node_free(Node *node) {
     entry_clear(&node->entry);
+    object_assign(&node->opened, NULL);
     g_free(node->path);
     g_free(node);
 }
@@ -90,11 +88,12 @@ Nodes *nodes_new(Fs *fs) {
     *nodes = (Nodes){
         .fs = fs,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .last_id = ROOT_NODE - 1,
+        .last_id = root_node_of(fs) - 1,
         .by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)node_free),
         .by_path = g_hash_table_new(g_str_hash, g_str_equal),
     };
-    add_locked(nodes, g_strdup(""))->entry = (Entry){.kind = KIND_FOLDER, .path = g_strdup("")};
+    add_locked(nodes, g_strdup(""))->entry =
+        (Entry){KIND_FOLDER, fs->lake ? LENS_PLAIN : LENS_BRIDGE, g_strdup("")};
     return nodes;
 }
 
@@ -104,47 +103,11 @@ void nodes_free(Nodes *nodes) {
     g_free(nodes);
 }
 
-/* A name that a change under another name can alter must be looked up each time. */
-static double valid_seconds(const Fs *fs, const Entry *entry) {
-    const LakeConfig *config = &fs->lake->config;
-    if (entry->kind == KIND_FOLDER)
-        return MIN(FOLDER_VALID_SECONDS, config->lifetime.longest / 2);
-    PartitionMatch match;
-    bool may_have_short_name = entry->object && config->lands &&
-                               entry->object->modified > fs->mounted_at - NANOS_PER_SECOND &&
-                               partitioning_find(config->partitioning, entry->object->key, &match);
-    if (entry->kind != KIND_OBJECT || entry->lens == LENS_HERE || may_have_short_name)
-        return 0;
-    return MIN(FILE_VALID_SECONDS, config->lifetime.longest / 2);
-}
-
 static NodeStatus status_locked(Nodes *nodes, const Node *node) {
-    const FsOptions *options = nodes->fs->options;
-    const Entry *entry = &node->entry;
-    mode_t permitted = ~options->umask & (entry->lens == LENS_BY_HOUR ? 0555 : 0777);
-    struct stat info = {
-        /* By the path alone, so that it holds across versions and remounts. */
-        .st_ino = key_hash(node->path),
-        .st_mode = entry->kind == KIND_FOLDER ? S_IFDIR | permitted
-                   : entry->kind == KIND_NOW  ? S_IFLNK | 0777
-                                              : S_IFREG | (permitted & 0666),
-        .st_nlink = 1, /* for a folder: its number of subfolders is not known */
-        .st_uid = node->uid,
-        .st_gid = options->gid,
-        .st_blksize = PREFERRED_IO_BYTES,
-    };
-    int64_t mtime = nodes->fs->mounted_at;
-    if (entry->file) {
-        info.st_size = (off_t)entry->file->size;
-        mtime = entry->file->mtime;
-    } else if (entry->object) {
-        bool as_given = entry->kind == KIND_LANDING || options->stored_mtime;
-        info.st_size = (off_t)entry->object->size;
-        mtime = as_given ? object_mtime(entry->object) : entry->object->modified;
-    }
-    info.st_blocks = (info.st_size + 511) / 512;
-    info.st_atim = info.st_ctim = info.st_mtim = time_to_timespec(mtime);
-    return (NodeStatus){node->id, info, valid_seconds(nodes->fs, entry)};
+    struct stat info = entry_stat(nodes->fs, &node->entry);
+    info.st_ino = inode_of(nodes->fs, node->path);
+    info.st_uid = node->uid;
+    return (NodeStatus){node->id, info, entry_valid_seconds(nodes->fs, &node->entry)};
 }
 
 /* The kernel holds on to the folders that it asks about, and those are never dropped. */
@@ -158,7 +121,10 @@ static bool still_stands_for(const Node *node, const Entry *entry) {
     if (node->retired || had->kind != entry->kind || had->lens != entry->lens)
         return false;
     /* Writers of one name share a node. They do not use the page cache. */
-    return entry->kind == KIND_FILE || !entry->object || object_same(had->object, entry->object);
+    if (entry->kind == KIND_FOLDER || !entry->object)
+        return true;
+    return object_same(had->object, entry->object) &&
+           (had->object->mode & S_IFMT) == (entry->object->mode & S_IFMT);
 }
 
 /* What the node gives up is for the caller to clear after the lock. */
@@ -169,6 +135,8 @@ static void swap_entry_locked(Node *node, const Entry *entry, Entry *before) {
 }
 
 NodeStatus nodes_enter(Nodes *nodes, NodeId parent, const char *name, const Entry *entry) {
+    if (entry->source)
+        return nodes_status(entry->source->nodes, root_node_of(entry->source));
     g_auto(Entry) before = {0};
     g_autoptr(Node) surplus = NULL;
     LOCKED(&nodes->lock);
@@ -190,7 +158,7 @@ void nodes_forget(Nodes *nodes, NodeId id, uint64_t references) {
     g_autoptr(Node) forgotten = NULL;
     LOCKED(&nodes->lock);
     Node *node = node_of(nodes, id);
-    if (node && id != ROOT_NODE && (node->references -= references) == 0)
+    if (node && id != root_node_of(nodes->fs) && (node->references -= references) == 0)
         forgotten = take_locked(nodes, node);
 }
 
@@ -208,6 +176,8 @@ void nodes_unpin(Nodes *nodes, NodeId id) {
     LOCKED(&nodes->lock);
     Node *node = node_of(nodes, id);
     set_idle_locked(nodes, node, --node->handles == 0);
+    if (node->handles == 0)
+        object_assign(&node->opened, NULL);
 }
 
 void nodes_get(Nodes *nodes, NodeId id, Entry *entry) {
@@ -243,19 +213,68 @@ void nodes_detach(Nodes *nodes, NodeId parent, const char *name, bool is_folder)
     g_hash_table_remove(nodes->by_path, path);
 }
 
+static void set_path_locked(Nodes *nodes, Node *node, char *path) {
+    bool is_current = g_hash_table_lookup(nodes->by_path, node->path) == node;
+    detach_locked(nodes, node);
+    g_free(node->path);
+    node->path = path;
+    if (is_current)
+        g_hash_table_replace(nodes->by_path, node->path, node);
+}
+
+/* Folders are renamed only where paths are keys. */
+static void move_below_locked(Nodes *nodes, const char *from, const char *to) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, nodes->by_id);
+    for (Node *node; g_hash_table_iter_next(&each, NULL, (void **)&node);) {
+        if (!g_str_has_prefix(node->path, from))
+            continue;
+        set_path_locked(nodes, node, g_strconcat(to, node->path + strlen(from), NULL));
+        entry_move(&node->entry, from, to);
+    }
+}
+
 void nodes_move(Nodes *nodes, NodeId parent, const char *name, NodeId new_parent,
                 const char *new_name, const Entry *entry) {
     g_auto(Entry) before = {0};
     LOCKED(&nodes->lock);
-    g_autofree char *from = path_locked(nodes, parent, name, false);
+    bool is_folder = entry->kind == KIND_FOLDER;
+    g_autofree char *from = path_locked(nodes, parent, name, is_folder);
+    g_autofree char *to = path_locked(nodes, new_parent, new_name, is_folder);
     Node *node = g_hash_table_lookup(nodes->by_path, from);
-    if (!node)
+    if (is_folder) {
+        move_below_locked(nodes, from, to);
+    } else if (node) {
+        set_path_locked(nodes, node, g_steal_pointer(&to));
+        swap_entry_locked(node, entry, &before);
+    }
+}
+
+void nodes_note_opened(Nodes *nodes, NodeId id, Object *opened) {
+    LOCKED(&nodes->lock);
+    Node *node = node_of(nodes, id);
+    object_assign(&node->opened, opened);
+    node->checked_at = clock_now();
+}
+
+Object *nodes_take_due(Nodes *nodes, NodeId id, double seconds) {
+    LOCKED(&nodes->lock);
+    Node *node = node_of(nodes, id);
+    if (!node->opened || clock_now() < node->checked_at + seconds)
+        return NULL;
+    node->checked_at = clock_now();
+    return object_ref(node->opened);
+}
+
+void nodes_grow(Nodes *nodes, NodeId id, const Object *grown) {
+    LOCKED(&nodes->lock);
+    Entry *entry = &node_of(nodes, id)->entry;
+    if (!entry->object || grown->size <= entry->object->size)
         return;
-    detach_locked(nodes, node);
-    g_free(node->path);
-    node->path = path_locked(nodes, new_parent, new_name, false);
-    g_hash_table_replace(nodes->by_path, node->path, node);
-    swap_entry_locked(node, entry, &before);
+    g_autoptr(Object) shown =
+        object_new(g_strdup(entry->path), grown->version, grown->size, grown->modified);
+    shown->mode = entry->object->mode;
+    object_assign(&entry->object, shown);
 }
 
 bool nodes_begin_cached_read(Nodes *nodes, NodeId id) {

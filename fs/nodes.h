@@ -6,8 +6,19 @@
 
 #include "fs/resolve.h"
 
+/* Its top bits are the number of its Fs. */
 typedef uint64_t NodeId;
 #define ROOT_NODE 1
+#define NODE_NUMBER_SHIFT 56
+
+static inline NodeId root_node_of(const Fs *fs) {
+    return (NodeId)fs->number << NODE_NUMBER_SHIFT | ROOT_NODE;
+}
+
+/* By the path alone, so that it holds across versions and remounts. */
+static inline uint64_t inode_of(const Fs *fs, const char *path) {
+    return (uint64_t)fs->number << NODE_NUMBER_SHIFT | key_hash(path) >> (64 - NODE_NUMBER_SHIFT);
+}
 
 /* How to show a node, and for how many seconds the kernel may go on doing so. */
 typedef struct {
@@ -30,7 +41,7 @@ void nodes_unpin(Nodes *nodes, NodeId id);
 
 void nodes_get(Nodes *nodes, NodeId id, Entry *entry);
 NodeStatus nodes_status(Nodes *nodes, NodeId id);
-/* Below the mount point; a folder's ends in a slash. `name` may be NULL. */
+/* Below the top of its source; a folder's ends in a slash. `name` may be NULL. */
 char *nodes_path(Nodes *nodes, NodeId id, const char *name);
 
 void nodes_set(Nodes *nodes, NodeId id, const Entry *entry);
@@ -40,6 +51,12 @@ NodeStatus nodes_set_owner(Nodes *nodes, NodeId id, uid_t uid);
 void nodes_detach(Nodes *nodes, NodeId parent, const char *name, bool is_folder);
 void nodes_move(Nodes *nodes, NodeId parent, const char *name, NodeId new_parent,
                 const char *new_name, const Entry *entry);
+
+/* For an open file that is changed in place: keeps the object that holds it open, gives that once
+ * in so many seconds or else NULL, and takes a longer version of it. */
+void nodes_note_opened(Nodes *nodes, NodeId id, Object *opened);
+Object *nodes_take_due(Nodes *nodes, NodeId id, double seconds);
+void nodes_grow(Nodes *nodes, NodeId id, const Object *grown);
 
 /* Whether a reader may use the page cache. If so it must call nodes_end_cached_read later. */
 bool nodes_begin_cached_read(Nodes *nodes, NodeId id);

@@ -5,22 +5,19 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "core/sync.h"
-#include "fs/handle.h"
+#include "fs/in_place.h"
+#include "fs/reading.h"
 #include "fs/removing.h"
 #include "fs/renaming.h"
 #include "fs/request.h"
 #include "fs/rsync.h"
-#include "fs/unstored.h"
-
-#define XATTR_URL "user.hourfs.url"
-#define JUST_WRITTEN_SECONDS 3.0
+#include "fs/sources.h"
 
 static void op_init(void *data, struct fuse_conn_info *connection) {
-    const Fs *fs = data;
+    const Session *session = data;
     connection->max_write = MIB;
     /* Read-ahead must not take every thread. */
-    connection->max_background = fs->options->threads / 2;
+    connection->max_background = session->options->threads / 2;
     connection->congestion_threshold = connection->max_background;
     /* The first would reorder the pieces of a large write. The second only costs requests here,
      * where a changed file is another inode. */
@@ -34,7 +31,7 @@ static bool resolve_in(Fs *fs, NodeId parent, const char *name, Entry *entry, GE
 }
 
 static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    Fs *fs = request_fs(request);
+    Fs *fs = request_fs(request, parent);
     g_auto(Entry) entry = {0};
     g_autoptr(GError) error = NULL;
     request_allow_interrupt(request);
@@ -51,36 +48,48 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
 }
 
 static void op_forget(fuse_req_t request, fuse_ino_t node, uint64_t references) {
-    nodes_forget(request_fs(request)->nodes, node, references);
+    nodes_forget(request_fs(request, node)->nodes, node, references);
     fuse_reply_none(request);
 }
 
 static void op_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
-    Nodes *nodes = request_fs(request)->nodes;
+    Fs *fs = request_fs(request, node);
     if (!request_pin(request, node))
         return;
-    NodeStatus status = nodes_status(nodes, node);
-    nodes_unpin(nodes, node);
+    if (fs->edits) {
+        request_allow_interrupt(request);
+        reading_refresh(fs, node);
+        request_end();
+    }
+    NodeStatus status = nodes_status(fs->nodes, node);
+    nodes_unpin(fs->nodes, node);
     fuse_reply_attr(request, &status.info, status.valid);
 }
 
 static void op_readlink(fuse_req_t request, fuse_ino_t node) {
-    Fs *fs = request_fs(request);
+    Fs *fs = request_fs(request, node);
     g_auto(Entry) entry = {0};
     if (!request_pin(request, node))
         return;
     nodes_get(fs->nodes, node, &entry);
     nodes_unpin(fs->nodes, node);
-    g_autofree char *target = resolve_now(fs, entry.path);
-    fuse_reply_readlink(request, target);
+    g_autoptr(GError) error = NULL;
+    request_allow_interrupt(request);
+    g_autofree char *target =
+        fs->edits ? in_place_read_link(fs, entry.path, &error) : resolve_now(fs, entry.path);
+    request_end();
+    if (target)
+        fuse_reply_readlink(request, target);
+    else
+        request_reply(request, error, "follow", node, NULL);
 }
 
 static void op_unlink(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    Fs *fs = request_fs(request);
+    Fs *fs = request_fs(request, parent);
     g_auto(Entry) entry = {0};
     g_autoptr(GError) error = NULL;
     if (resolve_in(fs, parent, name, &entry, &error) && lens_check_writable(entry.lens, &error) &&
-        remove_name(fs, &entry, fuse_req_ctx(request)->pid, &error))
+        (fs->edits ? in_place_remove : remove_name)(fs, &entry, fuse_req_ctx(request)->pid, &error))
         nodes_detach(fs->nodes, parent, name, false);
     request_reply(request, error, "remove", parent, name);
 }
@@ -92,20 +101,28 @@ static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
         fuse_reply_err(request, EINVAL);
         return;
     }
-    Fs *fs = request_fs(request);
+    Fs *fs = request_fs(request, parent);
+    if (fs != request_fs(request, new_parent)) {
+        fuse_reply_err(request, EXDEV);
+        return;
+    }
     g_auto(Entry) from = {0}, to = {0};
     g_autoptr(GError) error = NULL;
     if (resolve_in(fs, parent, name, &from, &error) &&
         resolve_in(fs, new_parent, new_name, &to, &error) &&
         lens_check_writable(from.lens, &error) && lens_check_writable(to.lens, &error) &&
-        rename_entry(fs, &from, &to, &error))
+        (fs->edits ? in_place_rename(fs, &from, &to, flags == 0, &error)
+                   : rename_entry(fs, &from, &to, &error)))
         nodes_move(fs->nodes, parent, name, new_parent, new_name, &to);
     request_reply(request, error, "rename", parent, name);
 }
 
 static void refuse_special(fuse_req_t request, NodeId parent, const char *name) {
     g_autoptr(GError) error = NULL;
-    error_set(&error, EPERM, "only files and folders can be stored, not links or devices");
+    error_set(&error, EPERM, "%s",
+              request_fs(request, parent)->edits
+                  ? "hard links and devices cannot be made"
+                  : "only files and folders can be stored, not links or devices");
     request_reply(request, error, "create", parent, name);
 }
 
@@ -116,7 +133,18 @@ static void op_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mo
 
 static void op_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
                        const char *name) {
-    refuse_special(request, parent, name);
+    Fs *fs = request_fs(request, parent);
+    if (!fs->edits) {
+        refuse_special(request, parent, name);
+        return;
+    }
+    g_autofree char *path = nodes_path(fs->nodes, parent, name);
+    g_auto(Entry) made = {0};
+    g_autoptr(GError) error = NULL;
+    if (in_place_make_link(fs, path, target, &made, &error))
+        request_reply_entry(request, nodes_enter(fs->nodes, parent, name, &made));
+    else
+        request_reply(request, error, "create", parent, name);
 }
 
 static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name) {
@@ -127,14 +155,20 @@ static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, cons
 static void op_statfs(fuse_req_t request, fuse_ino_t node) {
     const fsblkcnt_t blocks = (UINT64_C(1) << 50) / MIB;
     const fsfilcnt_t files = UINT64_C(1) << 32;
-    fuse_reply_statfs(request, &(struct statvfs){.f_bsize = MIB,
-                                                 .f_frsize = MIB,
-                                                 .f_blocks = blocks,
-                                                 .f_bfree = blocks,
-                                                 .f_bavail = blocks,
-                                                 .f_files = files,
-                                                 .f_ffree = files,
-                                                 .f_namemax = NAME_MAX});
+    struct statvfs space = {.f_bsize = MIB,
+                            .f_frsize = MIB,
+                            .f_blocks = blocks,
+                            .f_bfree = blocks,
+                            .f_bavail = blocks,
+                            .f_files = files,
+                            .f_ffree = files,
+                            .f_namemax = NAME_MAX};
+    const Fs *fs = request_fs(request, node);
+    request_allow_interrupt(request);
+    if (fs->edits)
+        fs->lake->store->in_place->measure(fs->lake->store, &space, NULL);
+    request_end();
+    fuse_reply_statfs(request, &space);
 }
 
 static char *url_of(Fs *fs, NodeId node) {
@@ -146,23 +180,22 @@ static char *url_of(Fs *fs, NodeId node) {
 }
 
 static char *xattr_value(Fs *fs, NodeId node, const char *name) {
-    if (g_str_equal(name, XATTR_URL))
+    if (g_str_equal(name, FS_XATTR_URL) && fs->lake)
         return url_of(fs, node);
     if (node != ROOT_NODE)
         return NULL;
     if (g_str_equal(name, FS_XATTR_PID))
         return g_strdup_printf("%d", getpid());
     if (g_str_equal(name, FS_XATTR_WRITING))
-        return g_strdup(
-            fs->committing > 0 || clock_now() < fs->last_write + JUST_WRITTEN_SECONDS ? "1" : "0");
-    return g_str_equal(name, FS_XATTR_UNSTORED) ? unstored_report(fs->unstored) : NULL;
+        return g_strdup(session_is_writing(fs->session) ? "1" : "0");
+    return g_str_equal(name, FS_XATTR_UNSTORED) ? session_report(fs->session) : NULL;
 }
 
 static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room) {
     if (!request_pin(request, node))
         return;
-    g_autofree char *value = xattr_value(request_fs(request), node, name);
-    nodes_unpin(request_fs(request)->nodes, node);
+    g_autofree char *value = xattr_value(request_fs(request, node), node, name);
+    nodes_unpin(request_fs(request, node)->nodes, node);
     if (!value)
         fuse_reply_err(request, ENODATA);
     else if (room == 0)
@@ -203,6 +236,7 @@ const struct fuse_lowlevel_ops fs_operations = {
     .release = op_release,
     .fsync = op_fsync,
     .fallocate = op_fallocate,
+    .copy_file_range = op_copy_file_range,
     .opendir = op_opendir,
     .readdir = op_readdir,
     .readdirplus = op_readdirplus,

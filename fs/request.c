@@ -9,20 +9,20 @@ Caller request_caller(fuse_req_t request, const struct fuse_file_info *file) {
 
 /* The kernel reports any signal, but programs do not expect EINTR from a file for a timer's. */
 static bool should_give_up(void *request) {
-    return fuse_session_exited(request_fs(request)->session) ||
+    return fuse_session_exited(request_fs(request, ROOT_NODE)->session->fuse) ||
            (fuse_req_interrupted(request) && caller_is_told_to_stop(fuse_req_ctx(request)->pid));
 }
 
 void request_allow_interrupt(fuse_req_t request) {
-    future_set_give_up_check(should_give_up, request);
+    future_swap_give_up((GiveUp){should_give_up, request});
 }
 
 void request_end(void) {
-    future_set_give_up_check(NULL, NULL);
+    future_swap_give_up((GiveUp){0});
 }
 
 bool request_pin(fuse_req_t request, NodeId node) {
-    bool pinned = nodes_pin(request_fs(request)->nodes, node, NULL);
+    bool pinned = nodes_pin(request_fs(request, node)->nodes, node, NULL);
     if (!pinned)
         fuse_reply_err(request, ESTALE);
     return pinned;
@@ -39,9 +39,10 @@ void request_reply(fuse_req_t request, const GError *error, const char *verb, No
     int code = error_code(error);
     request_end();
     if (error) {
-        g_autofree char *path = nodes_path(request_fs(request)->nodes, node, name);
-        log_write(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, "cannot %s '/%s': %s", verb, path,
-                  error->message);
+        const Fs *fs = request_fs(request, node);
+        g_autofree char *path = nodes_path(fs->nodes, node, name);
+        log_write(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, "cannot %s '%s%s/%s': %s", verb,
+                  fs->name ? "/" : "", fs->name ? fs->name : "", path, error->message);
     }
     fuse_reply_err(request, code);
 }
@@ -54,7 +55,7 @@ struct fuse_entry_param request_entry(NodeStatus status) {
 }
 
 void request_reply_entry(fuse_req_t request, NodeStatus status) {
-    Nodes *nodes = request_fs(request)->nodes;
+    Nodes *nodes = request_fs(request, status.id)->nodes;
     struct fuse_entry_param entry = request_entry(status);
     request_end();
     if (fuse_reply_entry(request, &entry) != 0)

@@ -5,8 +5,9 @@
 #include "fs/nodes.h"
 #include "fs/ops.h"
 
-static inline Fs *request_fs(fuse_req_t request) {
-    return fuse_req_userdata(request);
+static inline Fs *request_fs(fuse_req_t request, NodeId node) {
+    const Session *session = fuse_req_userdata(request);
+    return session->all->pdata[node >> NODE_NUMBER_SHIFT];
 }
 
 /* `file` may be NULL. */
@@ -41,6 +42,9 @@ void op_fsync(fuse_req_t request, fuse_ino_t node, int data_only, struct fuse_fi
 void op_release(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info);
 void op_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t offset, off_t length,
                   struct fuse_file_info *info);
+void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_offset,
+                        struct fuse_file_info *from_info, fuse_ino_t to, off_t to_offset,
+                        struct fuse_file_info *to_info, size_t length, int flags);
 void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted, int which,
                 struct fuse_file_info *info);
 

@@ -1,8 +1,11 @@
 #include "fs/resolve.h"
 
+#include "fs/edit.h"
 #include "fs/file.h"
 #include "fs/folders.h"
+#include "fs/in_place.h"
 #include "fs/recent.h"
+#include "fs/sources.h"
 #include "fs/write_behind.h"
 
 void entry_assign(Entry *entry, const Entry *other) {
@@ -11,8 +14,20 @@ void entry_assign(Entry *entry, const Entry *other) {
     copy.hour_path = g_strdup(other->hour_path);
     copy.object = other->object ? object_ref(other->object) : NULL;
     copy.file = other->file ? file_ref(other->file) : NULL;
+    copy.edit = other->edit ? edit_ref(other->edit) : NULL;
     entry_clear(entry);
     *entry = copy;
+}
+
+void entry_move(Entry *entry, const char *from, const char *to) {
+    g_autofree char *before = entry->path;
+    entry->path = g_strconcat(to, before + strlen(from), NULL);
+    g_autoptr(Object) moved = entry->object ? object_copy(entry->object) : NULL;
+    if (moved) {
+        g_free(moved->key);
+        moved->key = g_strdup(entry->path);
+    }
+    object_assign(&entry->object, moved);
 }
 
 void entry_clear(Entry *entry) {
@@ -20,6 +35,7 @@ void entry_clear(Entry *entry) {
     g_free(entry->hour_path);
     g_clear_pointer(&entry->object, object_unref);
     g_clear_pointer(&entry->file, file_unref);
+    g_clear_pointer(&entry->edit, edit_unref);
     *entry = (Entry){0};
 }
 
@@ -119,8 +135,15 @@ bool resolve(Fs *fs, const Entry *folder, const char *name, Entry *entry, GError
         return error_set(error, ENAMETOOLONG, "a name may have at most %d bytes", NAME_MAX);
     if (folder->lens == LENS_BY_HOUR)
         return resolve_by_hour(fs, folder, name, entry, error);
+    if (folder->lens == LENS_BRIDGE) {
+        Fs *source = session_find(fs->session, name);
+        *entry = (Entry){source ? KIND_FOLDER : KIND_NOTHING, LENS_BRIDGE, g_strdup(name),
+                         .source = source};
+        return true;
+    }
     g_autofree char *path = g_strconcat(folder->path, name, NULL);
-    return resolve_path(fs, folder->lens, path, entry, error);
+    return fs->edits ? in_place_resolve(fs, path, entry, error)
+                     : resolve_path(fs, folder->lens, path, entry, error);
 }
 
 char *resolve_partition(Fs *fs, Lens lens, const char *path, int64_t time) {

@@ -11,6 +11,8 @@ typedef enum {
     KIND_OBJECT,  /* stored at this very path */
     KIND_LANDING, /* a short name */
     KIND_FILE,    /* being written */
+    KIND_EDIT,    /* being written in place */
+    KIND_LINK,
 } Kind;
 
 typedef struct {
@@ -21,9 +23,13 @@ typedef struct {
     bool helper;     /* one of the unlisted names */
     Object *object;
     File *file;
+    Edit *edit;
+    Fs *source; /* whose top folder it is, in a bridge */
 } Entry;
 
 void entry_assign(Entry *entry, const Entry *other);
+/* For one whose path starts with `from`, which was renamed. */
+void entry_move(Entry *entry, const char *from, const char *to);
 void entry_clear(Entry *entry);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Entry, entry_clear)
 

@@ -1,7 +1,7 @@
 /* What the parts of the filesystem share.
  *
- * Lock order: a name's lock, a file's lock, then any one of the tables' own. Only the first two are
- * held while waiting for the store. */
+ * Lock order: a name's lock, a file's or edit's lock, then any one of the tables' own. Only the
+ * first two are held while waiting for the store. */
 #pragma once
 
 #include <stdatomic.h>
@@ -10,7 +10,10 @@
 
 #define NAME_LOCKS 256
 
+typedef struct Fs Fs;
 typedef struct File File;
+typedef struct Edit Edit;
+typedef struct Edits Edits;
 typedef struct Nodes Nodes;
 typedef struct Pending Pending;
 typedef struct Folders Folders;
@@ -18,16 +21,27 @@ typedef struct Recent Recent;
 typedef struct Unstored Unstored;
 typedef struct WriteBehind WriteBehind;
 
-struct Fs {
+struct Session {
     const FsOptions *options;
-    struct fuse_session *session;
-    Lake *lake;
+    struct fuse_session *fuse;
+    GPtrArray *all;     /* each Fs by its number; the first has the root */
+    GPtrArray *sources; /* those that have a lake */
+};
+
+/* One source in the mount, or the top folder of a bridge. */
+struct Fs {
+    Session *session;
+    const FsOptions *options;
+    const char *name; /* in a bridge */
+    unsigned number;
+    Lake *lake; /* NULL for the top of a bridge */
     int64_t mounted_at;
     _Atomic double last_write; /* by clock_now */
     atomic_uint committing;
 
     Nodes *nodes;
     Pending *pending;
+    Edits *edits; /* NULL unless the store is changed in place */
     Folders *folders;
     Unstored *unstored;
     WriteBehind *write_behind; /* NULL to write through */
@@ -42,7 +56,11 @@ struct Fs {
 
     /* Make finding a name and starting to write it one step. Chosen by the name's hash. */
     pthread_mutex_t name_locks[NAME_LOCKS];
+    /* Held while taking the locks of several edits. */
+    pthread_mutex_t gathering;
 };
 
-/* The same folder can be seen in three ways. */
-typedef enum { LENS_PLAIN, LENS_HERE, LENS_BY_HOUR } Lens;
+/* The same folder can be seen in three ways. The top of a bridge is no folder of any store. */
+typedef enum { LENS_PLAIN, LENS_HERE, LENS_BY_HOUR, LENS_BRIDGE } Lens;
+
+#define AT_END UINT64_MAX

@@ -37,18 +37,17 @@ void unstored_remove(Unstored *unstored, const char *path) {
     g_hash_table_remove(unstored->causes, path);
 }
 
-char *unstored_report(Unstored *unstored) {
+void unstored_report(Unstored *unstored, const char *source, GString *report) {
     LOCKED(&unstored->lock);
-    GString *report = g_string_new(NULL);
     size_t more = unstored->unnamed;
     GHashTableIter each;
     g_hash_table_iter_init(&each, unstored->causes);
     for (void *cause; g_hash_table_iter_next(&each, NULL, &cause);)
         if (report->len < LONGEST_REPORT)
-            g_string_append_printf(report, "%s\n", (char *)cause);
+            g_string_append_printf(report, "%s%s%s\n", source ? source : "", source ? ": " : "",
+                                   (char *)cause);
         else
             more++;
     if (more > 0)
         g_string_append_printf(report, "%zu more files were not stored; see the log\n", more);
-    return g_string_free(report, false);
 }

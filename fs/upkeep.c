@@ -14,7 +14,7 @@
 #define LONGEST_UNMARKED_SECONDS 600.0
 
 struct Upkeep {
-    Fs *fs;
+    GPtrArray *sources;
     void (*first)(void *data);
     void *data;
     pthread_t thread;
@@ -30,37 +30,39 @@ static bool wait_for_tick(Upkeep *upkeep) {
     return !upkeep->stopping;
 }
 
-static void tidy(Store *store) {
-    if (store->ops->tidy)
+static void tidy(void *source, void *unused) {
+    const Fs *fs = source;
+    Store *store = fs->lake->store;
+    if (store->ops->tidy && !fs->options->read_only)
         store->ops->tidy(store);
+}
+
+static void attend(void *source, void *tick) {
+    Fs *fs = source;
+    bool quiet = fs->committing == 0 && clock_now() > fs->last_write + QUIET_SECONDS;
+    folders_write_markers(fs->folders, "", quiet ? 0 : LONGEST_UNMARKED_SECONDS, NULL);
+    rsync_sweep(fs);
+    if (*(unsigned *)tick % TICKS_PER_TRIM == 0) {
+        lake_trim(fs->lake);
+        malloc_trim(0);
+    }
+    if (*(unsigned *)tick % TICKS_PER_TIDY == 0)
+        tidy(fs, NULL);
 }
 
 static void *run(void *data) {
     Upkeep *upkeep = data;
-    Fs *fs = upkeep->fs;
-    bool writes = !fs->options->read_only;
     /* First, or a file that is copied again after a crash would make way for its own orphan. */
-    if (writes)
-        tidy(fs->lake->store);
+    g_ptr_array_foreach(upkeep->sources, tidy, NULL);
     upkeep->first(upkeep->data);
-    unsigned tick = 1;
-    do {
-        bool quiet = fs->committing == 0 && clock_now() > fs->last_write + QUIET_SECONDS;
-        folders_write_markers(fs->folders, "", quiet ? 0 : LONGEST_UNMARKED_SECONDS, NULL);
-        rsync_sweep(fs);
-        if (tick % TICKS_PER_TRIM == 0) {
-            lake_trim(fs->lake);
-            malloc_trim(0);
-        }
-        if (tick++ % TICKS_PER_TIDY == 0 && writes)
-            tidy(fs->lake->store);
-    } while (wait_for_tick(upkeep));
+    for (unsigned tick = 1; tick == 1 || wait_for_tick(upkeep); tick++)
+        g_ptr_array_foreach(upkeep->sources, attend, &tick);
     return NULL;
 }
 
-Upkeep *upkeep_start(Fs *fs, void (*first)(void *data), void *data) {
+Upkeep *upkeep_start(Session *session, void (*first)(void *data), void *data) {
     Upkeep *upkeep = g_new(Upkeep, 1);
-    *upkeep = (Upkeep){.fs = fs,
+    *upkeep = (Upkeep){.sources = session->sources,
                        .first = first,
                        .data = data,
                        .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -6,5 +6,5 @@
 typedef struct Upkeep Upkeep;
 
 /* Its first act is to call `first`, which may wait for the mount. */
-Upkeep *upkeep_start(Fs *fs, void (*first)(void *data), void *data);
+Upkeep *upkeep_start(Session *session, void (*first)(void *data), void *data);
 void upkeep_stop(Upkeep *upkeep);

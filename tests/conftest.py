@@ -5,7 +5,10 @@ import pytest
 from rig.common import clean_environment
 from rig.minio import Minio
 from rig.mount import Mount
+from rig.partner import Partner
 from rig.proxy import Proxy
+from rig.scripted import Scripted
+from rig.ssh import OpenSsh, ProFtpd
 from rig.users import Clock, Shell
 
 
@@ -90,6 +93,55 @@ def either(request, mount, plain, clock):
 
     make.at = clock.partition() if request.param == "landing" else ""
     return make
+
+
+@pytest.fixture(scope="session")
+def openssh(tmp_path_factory):
+    with OpenSsh(tmp_path_factory.mktemp("openssh")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def proftpd(tmp_path_factory):
+    with ProFtpd(tmp_path_factory.mktemp("proftpd")) as server:
+        yield server
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    server = Scripted(tmp_path / "scripted")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def partner_of(tmp_path):
+    partners = []
+
+    def make(server):
+        partners.append(Partner(server, tmp_path / f"partner{len(partners)}"))
+        return partners[-1]
+
+    yield make
+    for made in partners:
+        made.line.stop()
+        shutil.rmtree(made.root, ignore_errors=True)
+
+
+@pytest.fixture
+def partner(request, partner_of):
+    """On OpenSSH, unless a test names another server, or `ssh` for OpenSSH through that command."""
+    kind = getattr(request, "param", "openssh")
+    made = partner_of(request.getfixturevalue("openssh" if kind == "ssh" else kind))
+    if kind == "ssh":
+        made.options += ["--ssh-command", "ssh"]
+    return made
+
+
+@pytest.fixture
+def remote(partner, mount):
+    """Mounts the partner's folder."""
+    return lambda *options, **more: mount(*partner.options, *options, source=partner.url, **more)
 
 
 def pytest_unconfigure(config):

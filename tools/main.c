@@ -1,21 +1,22 @@
 #include <signal.h>
 
 #include "core/log.h"
+#include "sftp/store.h"
 #include "tools/commands.h"
 
 typedef struct {
     const char *name;
     CommandBit bit;
     Status (*run)(const Options *options, GError **error);
-    unsigned argument_count;
+    unsigned fewest_arguments, most_arguments;
     const char *arguments, *summary, *example;
 } Command;
 
 static const Command commands[] = {
-    {"mount", FOR_MOUNT, command_mount, 2, "SOURCE MOUNTPOINT",
-     "mount s3:// (all buckets), s3://BUCKET[/PREFIX] or file:///DIR",
+    {"mount", FOR_MOUNT, command_mount, 2, UINT_MAX, "{SOURCE | NAME=SOURCE...} MOUNTPOINT",
+     "mount s3://[BUCKET[/PREFIX]], sftp://[USER@]HOST[:PORT][/PATH] or file:///DIR",
      "hourfs mount s3://lake /mnt/lake"},
-    {"unmount", FOR_UNMOUNT, command_unmount, 1, "MOUNTPOINT",
+    {"unmount", FOR_UNMOUNT, command_unmount, 1, 1, "MOUNTPOINT",
      "wait for uploads and unmount; fails if any file was not stored", "hourfs unmount /mnt/lake"},
 };
 
@@ -37,7 +38,8 @@ static Status run(const Command *command, char **words, GError **error) {
         printf("\nExample: %s\n", command->example);
         return STATUS_DONE;
     }
-    if (options.arguments->len != command->argument_count) {
+    if (options.arguments->len < command->fewest_arguments ||
+        options.arguments->len > command->most_arguments) {
         error_set(error, EINVAL, "expected %s, as in: %s", command->arguments, command->example);
         return STATUS_USAGE;
     }
@@ -45,6 +47,7 @@ static Status run(const Command *command, char **words, GError **error) {
 }
 
 int main(int argc, char **argv) {
+    sftp_answer_ssh_if_asked(argv);
     signal(SIGPIPE, SIG_IGN);
     const char *name = argc > 1 ? argv[1] : "";
     if (g_str_equal(name, "--version")) {

@@ -1,4 +1,4 @@
-tools_dependencies = [core, s3, fs]
+tools_dependencies = [core, s3, sftp, fs]
 tools = declare_dependency(
   link_with: static_library(
     'tools',

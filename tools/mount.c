@@ -29,8 +29,8 @@ static bool check_outside(const char *path, const char *what, const char *mountp
            error_set(error, EINVAL, "%s must lie outside the mount point", what);
 }
 
-static bool check_mountpoint(const char *mountpoint, const char *url, const Options *options,
-                             GError **error) {
+static bool check_mountpoint(const char *mountpoint, const Sources *sources, GError **error) {
+    const Options *options = sources->options;
     struct stat info;
     if (mountpoint_is_hourfs(mountpoint))
         return error_set(error, EBUSY, "'%s' is mounted already; run 'hourfs unmount' on it first",
@@ -42,8 +42,11 @@ static bool check_mountpoint(const char *mountpoint, const char *url, const Opti
                    : error_from_errno(error, "cannot use the mount point '%s'", mountpoint);
     if (!S_ISDIR(info.st_mode))
         return error_set(error, ENOTDIR, "the mount point '%s' is not a folder", mountpoint);
-    if (source_local_folder(url) && is_below(mountpoint, source_local_folder(url)))
-        return error_set(error, EINVAL, "the mount point must lie outside the source");
+    for (unsigned i = 0; i < sources->list->len; i++) {
+        const char *folder = source_local_folder(sources->list->pdata[i]);
+        if (folder && is_below(mountpoint, folder))
+            return error_set(error, EINVAL, "the mount point must lie outside the source");
+    }
     g_autofree char *temp_folder = source_temp_folder();
     return check_outside(options->write_behind, "the --write-behind folder", mountpoint, error) &&
            check_outside(temp_folder, "TMPDIR", mountpoint, error) &&
@@ -65,11 +68,50 @@ static void on_ready(void *daemon) {
         daemon_ready(daemon);
 }
 
+/* Takes NAME=SOURCE, or a SOURCE that is the only one. */
+static bool add_source(Sources *sources, const char *word, bool alone, GError **error) {
+    size_t length = strcspn(word, "=:");
+    if (word[length] != '=' && !alone)
+        return error_set(error, EINVAL, "with several sources, each is written NAME=SOURCE");
+    if (word[length] != '=')
+        return sources_add(sources, NULL, word, error);
+    g_autofree char *name = g_strndup(word, length);
+    if (strchr(name, '/') || !key_segment_is_usable(name, length))
+        return error_set(error, EINVAL, "'%s' cannot be the name of a folder", name);
+    for (unsigned i = 0; sources->list && i < sources->list->len; i++)
+        if (g_str_equal(((Source *)sources->list->pdata[i])->name, name))
+            return error_set(error, EINVAL, "two sources are named '%s'", name);
+    return sources_add(sources, name, word + length + 1, error);
+}
+
+static bool add_sources(Sources *sources, const Options *options, GError **error) {
+    unsigned count = options->arguments->len - 1;
+    if (count > FS_MOST_SOURCES)
+        return error_set(error, EINVAL, "a bridge has at most %d sources", FS_MOST_SOURCES);
+    for (unsigned i = 0; i < count; i++)
+        if (!add_source(sources, options->arguments->pdata[i], count == 1, error))
+            return false;
+    return sources_prepare(sources, options, error);
+}
+
+static bool connect_and_serve(Session *session, Sources *sources, const char *mountpoint,
+                              Daemon *daemon, GError **error) {
+    if (!sources_connect(sources, error))
+        return false;
+    for (unsigned i = 0; i < sources->list->len; i++) {
+        const Source *source = sources->list->pdata[i];
+        session_add(session, source->name, source->lake);
+    }
+    return session_run(session, mountpoint, on_ready, daemon, error);
+}
+
 Status command_mount(const Options *options, GError **error) {
-    const char *url = options->arguments->pdata[0];
-    g_autofree char *mountpoint = mountpoint_resolve(options->arguments->pdata[1]);
+    char **words = (char **)options->arguments->pdata;
+    unsigned last = options->arguments->len - 1;
+    g_autofree char *mountpoint = mountpoint_resolve(words[last]);
     FsOptions fs_options = {
-        .name = url,
+        .name = last == 1 ? words[0] : "bridge",
+        .unsafe_links = options->unsafe_links,
         .read_only = options->read_only,
         .allow_delete = options->allow_delete,
         .stored_mtime = options->stored_mtime,
@@ -84,21 +126,20 @@ Status command_mount(const Options *options, GError **error) {
         error_set(error, EINVAL, "--read-only and --write-behind exclude each other");
         return STATUS_USAGE;
     }
-    g_auto(Source) source = {0};
-    g_autoptr(Fs) fs =
-        source_prepare(&source, url, options, error) ? fs_new(&fs_options, error) : NULL;
-    if (!fs)
+    g_auto(Sources) sources = {0};
+    g_autoptr(Session) session =
+        add_sources(&sources, options, error) ? session_new(&fs_options, error) : NULL;
+    if (!session)
         return STATUS_USAGE;
 
     Daemon daemon;
     tune_process();
     if (options->verbose)
         log_show_debug();
-    bool done =
-        check_mountpoint(mountpoint, url, options, error) &&
-        (!options->log_file || log_to_file(options->log_file, error)) &&
-        (options->foreground || daemon_fork(&daemon, error)) &&
-        source_connect(&source, url, options, error) &&
-        fs_run(fs, source.lake, mountpoint, on_ready, options->foreground ? NULL : &daemon, error);
+    bool done = check_mountpoint(mountpoint, &sources, error) &&
+                (!options->log_file || log_to_file(options->log_file, error)) &&
+                (options->foreground || daemon_fork(&daemon, error)) &&
+                connect_and_serve(session, &sources, mountpoint,
+                                  options->foreground ? NULL : &daemon, error);
     return done ? STATUS_DONE : STATUS_FAILED;
 }

@@ -16,6 +16,10 @@ typedef struct {
     bool anonymous;
     const char *sse, *sse_kms_key, *storage_class;
 
+    const char *identity, *known_hosts, *ssh_config, *ssh_command, *password_file, *passphrase_file;
+    uint64_t connections;
+    bool prefetch, unsafe_links;
+
     const char *partition, *timezone;
     uint64_t lookback;
     bool replace, allow_delete, read_only, stored_mtime;

@@ -12,7 +12,7 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 
 def program(name):
-    path = shutil.which(name, path=f"{os.environ['PATH']}:{ROOT / '.tools/bin'}")
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:{ROOT / '.tools/bin'}")
     if not path:
         raise RuntimeError(f"{name} is not installed; scripts/build --test says how to get it")
     return path
@@ -23,7 +23,7 @@ def clean_environment(home, **variables):
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.upper().startswith(("AWS_", "XDG_", "RCLONE_"))
+        if not name.upper().startswith(("AWS_", "XDG_", "RCLONE_", "SSH_", "HOURFS_SFTP_", "PG"))
         and not name.upper().endswith("_PROXY")
     }
     return {**kept, "HOME": str(home), "AWS_EC2_METADATA_DISABLED": "true", **variables}

@@ -12,7 +12,9 @@ from .common import HOURFS, is_mounted, wait_until
 
 def hourfs(*arguments, env):
     command = [HOURFS, *map(str, arguments)]
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+    # In a session of its own it has no terminal to ask for a password at.
+    options = {"capture_output": True, "text": True, "start_new_session": True}
+    return subprocess.run(command, env=env, timeout=120, **options)
 
 
 @contextlib.contextmanager
@@ -39,7 +41,8 @@ class Mount:
         self.path, self.env = Path(path), env
         self.path.mkdir(exist_ok=True)
         self.log_file = self.path.with_suffix(".log")
-        started = hourfs("mount", source, path, "--log-file", self.log_file, *options, env=env)
+        sources = source if isinstance(source, list) else [source]
+        started = hourfs("mount", *sources, path, "--log-file", self.log_file, *options, env=env)
         assert started.returncode == 0, started.stderr
         self.crashed = False
         self.pid = int(os.getxattr(path, "user.hourfs.pid"))

@@ -209,14 +209,13 @@ int main(int argc, char **argv) {
     ADD_TEST(an_upload_loses_to_an_earlier_commit);
 
     g_auto(Options) options = {0};
-    g_auto(Source) source = {0};
+    g_auto(Sources) sources = {0};
     assert_ok(options_parse(&options, FOR_MOUNT, argv + 1, &error));
     if (options.arguments->len > 0) {
-        const char *url = options.arguments->pdata[0];
-        assert_ok(source_prepare(&source, url, &options, &error) &&
-                  source_connect(&source, url, &options, &error));
-        store = source.store;
-        budget = source.budget;
+        const Source *source = sources_add(&sources, NULL, options.arguments->pdata[0], NULL);
+        assert_ok(sources_prepare(&sources, &options, &error) && sources_connect(&sources, &error));
+        store = source->store;
+        budget = sources.budget;
     }
     return g_test_run();
 }
