@@ -6,6 +6,9 @@
 
 #include "core/store.h"
 
+/* What a program that opens a file may be made to wait for. */
+#define SMALL_FILE_BYTES MIB
+
 #define SAME_SIZE UINT64_MAX
 #define SAME_MODE UINT32_MAX
 
@@ -31,8 +34,9 @@ typedef enum {
 
 struct InPlaceOps {
     /* Gives the file as it is now, which stays open while that object lives. Reads of it give its
-     * bytes even if the file is renamed or appended to. */
-    Object *(*open)(Store *store, const Object *listed, GError **error);
+     * bytes even if the file is renamed or appended to. One of up to `whole_up_to` bytes is read at
+     * once. */
+    Object *(*open)(Store *store, const Object *listed, uint64_t whole_up_to, GError **error);
     /* Gives an opened file with what was appended since. Any other change is ESTALE. */
     Object *(*follow)(Store *store, const Object *opened, GError **error);
     /* Whether a file that nobody asked for may be opened. */

@@ -29,6 +29,7 @@ typedef struct {
     /* What keeps a file open on its server, from InPlaceOps.open. A copy has none. */
     void *opened;
     GDestroyNotify close;
+    bool is_read; /* whole, when it was opened */
 } Object;
 
 /* Takes over `key`. */

@@ -4,7 +4,6 @@
 #include "core/sync.h"
 
 #define FIRST_BYTES (256 * KIB)
-#define SMALL_FILE_BYTES MIB
 #define SMALLEST_RANGE MIB
 #define LARGEST_RANGE (8 * MIB)
 #define RANGES_IN_WINDOW 16
@@ -216,8 +215,7 @@ bool reader_follow(Reader *reader, GError **error) {
 
 bool reader_confirm(Reader *reader, GError **error) {
     g_autoptr(Object) object = object_of(reader);
-    /* A small file was read in one go. */
-    if (!object->opened || object->size <= SMALL_FILE_BYTES)
+    if (!object->opened || object->is_read)
         return true;
     return reader_follow(reader, error) &&
            (reader->size == object->size ||

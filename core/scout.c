@@ -159,6 +159,10 @@ void scout_note_listed(Scout *scout, const char *folder) {
     queue_subfolders_locked(scout, folder, own);
 }
 
+static uint64_t whole_up_to(const Scout *scout) {
+    return CLAMP(scout->room / 4, SMALL_FILE_BYTES, 16 * MIB);
+}
+
 static void open_file(void *data) {
     g_autofree Task *task = data;
     g_autoptr(Object) listed = task->item;
@@ -166,7 +170,7 @@ static void open_file(void *data) {
     Store *store = task->scout->store;
     GError *error = NULL;
     future_swap_give_up((GiveUp){is_closing, task->scout});
-    Object *opened = store->in_place->open(store, listed, &error);
+    Object *opened = store->in_place->open(store, listed, whole_up_to(task->scout), &error);
     future_finish(result, opened, (GDestroyNotify)object_unref, error);
 }
 
@@ -180,11 +184,13 @@ static void fetch_ahead(Scout *scout, Object *listed) {
         g_queue_unlink(&scout->fetches, &fetch->link);
     } else {
         fetch = g_new(Fetch, 1);
-        *fetch = (Fetch){.link.data = fetch,
-                         .listed = object_ref(listed),
-                         .opened = future_new(),
-                         .bytes = MIN(listed->size, MIB) + BLOCK_BYTES,
-                         .expires = clock_now() + scout->freshness};
+        *fetch = (Fetch){
+            .link.data = fetch,
+            .listed = object_ref(listed),
+            .opened = future_new(),
+            .bytes = (listed->size <= whole_up_to(scout) ? listed->size : SMALL_FILE_BYTES) +
+                     BLOCK_BYTES,
+            .expires = clock_now() + scout->freshness};
         g_hash_table_insert(scout->by_key, listed->key, fetch);
         scout->bytes += fetch->bytes;
         add_task(scout, open_file, object_ref(listed), future_ref(fetch->opened));
@@ -306,7 +312,7 @@ Object *scout_open(Scout *scout, const Object *listed, bool by_hash, GError **er
         error_copy(error, failure);
         return NULL;
     }
-    return scout->store->in_place->open(scout->store, listed, error);
+    return scout->store->in_place->open(scout->store, listed, SMALL_FILE_BYTES, error);
 }
 
 void scout_forget(Scout *scout, const char *key) {

@@ -192,6 +192,11 @@ static char *xattr_value(Fs *fs, NodeId node, const char *name) {
 }
 
 static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room) {
+    /* On this answer `ls -l` stops asking each file for its label and its access list. */
+    if (!g_str_has_prefix(name, "user.")) {
+        fuse_reply_err(request, EOPNOTSUPP);
+        return;
+    }
     if (!request_pin(request, node))
         return;
     g_autofree char *value = xattr_value(request_fs(request, node), node, name);

@@ -17,9 +17,10 @@
 #define INPUT_STEP (256 * KIB)
 #define SLOW_PATIENCE_FACTOR 10
 
-/* A server answers in order, so data in flight delays everything else. The window on it grows
- * until requests queue for this long. */
-#define TOLERATED_DELAY 0.1
+/* The window on data in flight grows until requests start to queue. More would delay every other
+ * call, and OpenSSH slows to a third when its replies pile up. */
+#define TOLERATED_DELAY 0.008
+#define TOLERATED_STRETCH 1.4
 #define SMALLEST_WINDOW (512 * KIB)
 #define FIRST_WINDOW (2 * MIB)
 #define LARGEST_WINDOW (32 * MIB)
@@ -107,7 +108,7 @@ static void steer_window(Connection *connection, const Exchange *answered) {
     double took = clock_now() - answered->sent_at;
     uint64_t weight = answered->call->weight;
     connection->round_trip = MIN(connection->round_trip, took);
-    uint64_t wanted = took < connection->round_trip + TOLERATED_DELAY
+    uint64_t wanted = took < connection->round_trip * TOLERATED_STRETCH + TOLERATED_DELAY
                           ? connection->window + weight
                           : connection->window - weight / 2;
     connection->window = CLAMP(wanted, SMALLEST_WINDOW, LARGEST_WINDOW);

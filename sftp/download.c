@@ -4,8 +4,7 @@
 #include "sftp/look.h"
 #include "sftp/witness.h"
 
-/* A file up to this size is read whole when it is opened. Of a larger one, the first bytes are. */
-#define SMALL_FILE_BYTES MIB
+/* What is read of a large file when it is opened. */
 #define HEAD_BYTES (256 * KIB)
 /* What a connection is given at a time. The rest waits, for whichever is free first. */
 #define LANE_BYTES (20 * MIB)
@@ -48,6 +47,7 @@ static Object *version_of(Download *download, const char *key, const Attributes 
     Object *object = object_from_attributes(key, &of_file);
     object->opened = g_atomic_rc_box_acquire(download);
     object->close = download_unref;
+    object->is_read = object->size == buffer_length(download->head);
     return object;
 }
 
@@ -67,14 +67,15 @@ static bool measure(const Download *download, Remote *file, uint64_t inside, uin
     return true;
 }
 
-static bool read_head(Download *download, Remote *file, const Object *listed, Attributes *found,
-                      GError **error) {
+static bool read_head(Download *download, Remote *file, const Object *listed, bool whole,
+                      Attributes *found, GError **error) {
     g_auto(Fetch) head = {0};
-    uint64_t length = listed->size <= SMALL_FILE_BYTES ? listed->size : HEAD_BYTES;
+    uint64_t length = whole ? listed->size : HEAD_BYTES;
     if (!fetch_new(&head, download->store->budget, 0, length ? length : 4 * KIB, error))
         return false;
-    head.looks_past = listed->size <= SMALL_FILE_BYTES;
-    head.goes_on = !head.looks_past;
+    head.looks_past = whole;
+    head.goes_on = !whole;
+    head.bulk = length > SMALL_FILE_BYTES;
     g_autoptr(Future) stat = remote_send(file, remote_call(file, FXP_FSTAT, FXP_ATTRS));
     if (!fetch_finish(&head, file, download->path, error))
         return false;
@@ -99,7 +100,7 @@ static bool read_head(Download *download, Remote *file, const Object *listed, At
     return true;
 }
 
-Object *sftp_open(Store *base, const Object *listed, GError **error) {
+Object *sftp_open(Store *base, const Object *listed, uint64_t whole_up_to, GError **error) {
     SftpStore *store = (SftpStore *)base;
     g_autoptr(Download) download = g_atomic_rc_box_new(Download);
     *download = (Download){.store = store,
@@ -114,7 +115,8 @@ Object *sftp_open(Store *base, const Object *listed, GError **error) {
         g_autoptr(Remote) file = remote_open_file(store->pool, attempt.connection, download->path,
                                                   FXF_READ, NULL, &attempt.failure);
         Attributes found;
-        if (!file || !read_head(download, file, listed, &found, &attempt.failure))
+        if (!file || !read_head(download, file, listed, listed->size <= whole_up_to, &found,
+                                &attempt.failure))
             continue;
         remote_rest(file);
         if (found.size > buffer_length(download->head))
@@ -263,7 +265,7 @@ static bool read_range(const Range *range, const Object *opened, GError **error)
 
 static Object *open_version(SftpStore *store, const Object *object, GError **error) {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Object) opened = sftp_open(&store->store, object, &failure);
+    g_autoptr(Object) opened = sftp_open(&store->store, object, SMALL_FILE_BYTES, &failure);
     if (object_same(opened, object))
         return g_steal_pointer(&opened);
     if (opened || error_code(failure) == ENOENT)

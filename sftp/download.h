@@ -4,6 +4,6 @@
 
 #include "sftp/state.h"
 
-Object *sftp_open(Store *base, const Object *listed, GError **error);
+Object *sftp_open(Store *base, const Object *listed, uint64_t whole_up_to, GError **error);
 Object *sftp_follow(Store *base, const Object *opened, GError **error);
 Future *sftp_read(Store *base, const Object *object, uint64_t offset, Buffer *into);

@@ -4,6 +4,10 @@
 
 #define LSETSTAT "lsetstat@openssh.com"
 
+static uint32_t seconds_of(int64_t time) {
+    return (uint32_t)CLAMP(time / NANOS_PER_SECOND, 0, UINT32_MAX);
+}
+
 static Call *call_on_key(const SftpStore *store, PacketType type, const char *key) {
     g_autofree char *path = sftp_path(store, key);
     return call_on_path(type, FXP_STATUS, path);
@@ -33,10 +37,16 @@ static Object *make(SftpStore *store, Call *given, const char *key, uint32_t typ
     g_auto(Attempt) attempt = {store->pool};
     while (attempt_next(&attempt, error)) {
         g_autoptr(Object) found = NULL;
-        if (order_and_look(store, attempt.connection, call_ref(call), key, &found,
-                           &attempt.failure) ||
-            (found && attempt.repeated && (found->mode & S_IFMT) == type))
+        bool made = order_and_look(store, attempt.connection, call_ref(call), key, &found,
+                                   &attempt.failure);
+        bool is_there = found && (found->mode & S_IFMT) == type;
+        if (is_there && (made || attempt.repeated))
             return g_steal_pointer(&found);
+        /* ProFTPD tells of a link's target when it is asked about the link. */
+        if (made)
+            return object_from_attributes(key, &(Attributes){HAS_MODE | HAS_TIMES,
+                                                             .mode = type | ACCESSPERMS,
+                                                             .mtime = seconds_of(time_now())});
         if (found && error_code(attempt.failure) != CUT)
             attempt.failure->code = EEXIST;
     }
@@ -193,10 +203,6 @@ bool sftp_rename(Store *base, const char *from, const char *to, bool replaces, G
         return true;
     return replaces && error_code(failure) == EEXIST ? replace_in_steps(store, from, to, error)
                                                      : error_copy(error, failure);
-}
-
-static uint32_t seconds_of(int64_t time) {
-    return (uint32_t)CLAMP(time / NANOS_PER_SECOND, 0, UINT32_MAX);
 }
 
 Attributes attributes_of_alteration(const Alteration *change, int64_t mtime) {

@@ -11,6 +11,8 @@
 #include "sftp/ssh_library.h"
 
 #define BUSY_BYTES MIB
+/* ssh decrypts on a third of libssh2's CPU time, but its small window needs a server this near. */
+#define NEAR_SECONDS 0.004
 #define SHORTEST_PATIENCE 3.0
 #define LONGEST_PATIENCE 30.0
 /* How long a refusal of keys, or of one more connection, is taken to hold. */
@@ -25,7 +27,7 @@ struct Pool {
     Workers *diallers;
     double retry_seconds;
     unsigned most;
-    atomic_bool needs_ssh, is_openssh;
+    atomic_bool needs_ssh, is_openssh, needs_secret;
     _Atomic uint64_t accepted_stamp; /* of the credentials that last got in */
 
     pthread_mutex_t lock;
@@ -125,7 +127,7 @@ static Dial dial_for(const Pool *pool) {
 }
 
 static Transport *open_transport(Pool *pool, Dial *dial, GError **error) {
-    if (pool->needs_ssh)
+    if (pool->needs_ssh || dial->prefers_ssh)
         return ssh_command_dial(pool->account, dial, error);
     g_autoptr(GError) failure = NULL;
     Transport *transport = ssh_library_dial(pool->account, dial, &failure);
@@ -151,6 +153,7 @@ static Connection *connect_once(Pool *pool, Dial *dial, uint64_t stamp, GError *
     if (connection) {
         pool->is_openssh = connection_is_openssh(connection);
         pool->accepted_stamp = stamp;
+        pool->needs_secret = dial->login.was_asked;
     }
     return connection;
 }
@@ -218,6 +221,8 @@ static void run_dial(void *data) {
 
 static void dial_locked(Pool *pool) {
     Job *job = g_memdup2(&(Job){pool, dial_for(pool)}, sizeof(Job));
+    job->dial.prefers_ssh = !pool->needs_secret && pool->connections->len > 0 &&
+                            connection_round_trip(pool->connections->pdata[0]) < NEAR_SECONDS;
     g_ptr_array_add(pool->dials, &job->dial);
     workers_add(pool->diallers, run_dial, job);
 }

@@ -109,6 +109,7 @@ static char *answer(Login *login, Supply *supply, const char *prompt) {
     LOCKED(&secrets->lock);
     g_autoptr(GError) lack = NULL;
     const char *given = supply ? supplied_locked(supply, &lack) : NULL;
+    login->was_asked = true;
     if (given)
         return g_strdup(given);
     bool holds_again = supply == &secrets->passphrase || asks_for_password(prompt);

@@ -27,7 +27,7 @@ uint64_t secrets_stamp(const Secrets *secrets);
 typedef struct {
     Secrets *secrets;
     bool has_worked; /* these very credentials have got in before */
-    bool gave_password;
+    bool was_asked, gave_password;
     GError *lack; /* why the first question that got no answer did not */
 } Login;
 

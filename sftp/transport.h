@@ -24,6 +24,7 @@ struct Transport {
 /* One attempt to connect and log in. It fails with EACCES if either side is not accepted. */
 typedef struct {
     Login login;
+    bool prefers_ssh;
     double patience; /* seconds that the server may be silent */
 
     pthread_mutex_t lock;

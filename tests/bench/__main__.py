@@ -1,4 +1,5 @@
 import argparse
+import contextlib
 import os
 import statistics
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 from rig.common import MIB
 from rig.minio import Minio
 
+from . import sftp_rows  # noqa: F401
 from .contenders import LONGEST_RUN_SECONDS, Result
 from .rows import ROWS
 from .site import Site, link
@@ -72,7 +74,7 @@ def show(row, site, results):
 
 
 def print_line(row, site, name, *cells):
-    print(f"{row:9}{str(site):11}{name:14}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
+    print(f"{row:11}{str(site):11}{name:14}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
 
 
 def run_rows(arguments, server, scratch):
@@ -85,8 +87,9 @@ def run_rows(arguments, server, scratch):
         for profile in row.profiles:
             if arguments.profile not in (None, profile):
                 continue
-            with link(profile, server.port) as port:
+            with link(profile, server.port) as port, contextlib.ExitStack() as stack:
                 site = Site(server, profile, port, scratch)
+                stack.push(site.stack)
                 contenders = {
                     name: run
                     for name, run in row.contenders(site).items()

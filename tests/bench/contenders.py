@@ -55,8 +55,13 @@ MOUNTS = {"hourfs": hourfs, "rclone": rclone, "s3fs": s3fs}
 
 
 def cpu_seconds(pid):
+    """With those of the programs that it runs, such as ssh."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            seconds += sum(map(cpu_seconds, listing.read_text().split()))
+    return seconds
 
 
 class Mounted:
@@ -87,20 +92,25 @@ class Mounted:
         )
 
 
+def environment(site, program_path):
+    """s3fs reads its keys from older names, and rclone's SDK cannot take AWS_CA_BUNDLE."""
+    env = {**site.env, "AWSACCESSKEYID": site.server.key_id}
+    env["AWSSECRETACCESSKEY"] = site.server.secret
+    if Path(program_path).name == "rclone":
+        env.pop("AWS_CA_BUNDLE", None)
+    return env
+
+
 @contextlib.contextmanager
-def mounted(name, site, bucket, extra=()):
+def mounted_by(site, command_for):
     with tempfile.TemporaryDirectory(dir=site.scratch) as folder:
         path = Path(folder, "mount")
         path.mkdir()
-        # s3fs reads its keys from older names, and rclone's SDK cannot take AWS_CA_BUNDLE.
-        env = {**site.env, "AWSACCESSKEYID": site.server.key_id}
-        env["AWSSECRETACCESSKEY"] = site.server.secret
-        if name == "rclone":
-            env.pop("AWS_CA_BUNDLE", None)
-        with subprocess.Popen(MOUNTS[name](site, bucket, path, extra), env=env) as daemon:
+        command = command_for(path)
+        with subprocess.Popen(command, env=environment(site, command[0])) as daemon:
             try:
-                wait_until(lambda: is_mounted(path) or daemon.poll() is not None, name)
-                assert daemon.poll() is None, f"{name} did not mount"
+                wait_until(lambda: is_mounted(path) or daemon.poll() is not None, command[0])
+                assert daemon.poll() is None, f"{command[0]} did not mount"
                 os.stat(path)
                 time.sleep(0.1)
                 yield Mounted(site, path, daemon)
@@ -109,17 +119,21 @@ def mounted(name, site, bucket, extra=()):
                 subprocess.run(["fusermount3", "-uzq", path])
 
 
-def time_s5cmd(site, *arguments):
+def mounted(name, site, bucket, extra=()):
+    return mounted_by(site, lambda path: MOUNTS[name](site, bucket, path, extra))
+
+
+def time_command(site, name, *arguments, stdout=subprocess.DEVNULL, cwd=None):
     """GNU time gives the peak memory of the program alone, without that of this process."""
     with tempfile.NamedTemporaryFile("r") as usage:
-        command = [program("time"), "-f", "%U %S %M", "-o", usage.name, program("s5cmd")]
+        command = [program("time"), "-f", "%U %S %M", "-o", usage.name, program(name)]
         requests, start = site.requests(), time.perf_counter()
-        subprocess.run(
-            [*command, "--endpoint-url", site.url, *map(str, arguments)],
-            env=site.env,
-            stdout=subprocess.DEVNULL,
-            check=True,
-        )
+        options = {"env": environment(site, name), "stdout": stdout, "cwd": cwd}
+        subprocess.run([*command, *map(str, arguments)], check=True, **options)
         seconds = time.perf_counter() - start
         user, system, kibibytes = map(float, usage.read().split())
     return Result(seconds, user + system, kibibytes * 1024, site.requests() - requests)
+
+
+def time_s5cmd(site, *arguments):
+    return time_command(site, "s5cmd", "--endpoint-url", site.url, *arguments)

@@ -13,13 +13,13 @@ WAN_MB_PER_SECOND = 90
 
 
 @contextlib.contextmanager
-def link(profile, port):
+def link(profile, port, round_trip_ms=WAN_ROUND_TRIP_MS, mb_per_second=WAN_MB_PER_SECOND):
     """Gives the port at which a server on `port` is reached under a profile."""
     if profile == "lan":
         yield port
         return
     near = free_port()
-    arguments = map(str, [near, port, WAN_ROUND_TRIP_MS, WAN_MB_PER_SECOND])
+    arguments = map(str, [near, port, round_trip_ms, mb_per_second])
     with subprocess.Popen([BUILD / "tests/relay", *arguments], stdout=subprocess.PIPE) as relay:
         try:
             assert relay.stdout.readline() == b"ready\n"
@@ -31,6 +31,7 @@ def link(profile, port):
 class Site:
     def __init__(self, server, profile, port, scratch):
         self.server, self.profile, self.port, self.scratch = server, profile, port, scratch
+        self.stack = contextlib.ExitStack()
         self.url = f"{server.scheme}://127.0.0.1:{port}"
         self.tls = server.certificate and ssl.create_default_context(cafile=server.certificate)
         trust = ("AWS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE") if self.tls else ()

@@ -216,14 +216,15 @@ def test_a_large_folder_lists_whole(partner, remote):
 
 
 def test_links_cannot_lead_to_this_hosts_files(partner, remote, work):
-    (work / "secret").write_text("local")
+    for local in (work / "secret", work.parent / "x"):
+        local.write_text("local")
     partner.put("sub/f", b"remote")
     links = {"absolute": work / "secret", "sub/up": "../../x", "dot": ".", "trick": "dot/../x"}
     for name, target in {**links, "sub/inner": partner / "sub/f"}.items():
         (partner / name).symlink_to(target)
     m = remote()
     for name in ("absolute", "sub/up", "trick"):
-        with pytest.raises(PermissionError):
+        with pytest.raises((PermissionError, FileNotFoundError)):
             (m / name).read_bytes()
     assert os.readlink(m / "sub/inner") == "../sub/f"
     assert (m / "dot/sub/inner").read_bytes() == b"remote"
