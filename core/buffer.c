@@ -171,14 +171,16 @@ bool buffer_copy(const Buffer *buffer, uint64_t offset, Buffer *into, GError **e
     return buffer_visit(buffer, offset, into->length, copy_piece, &(Copy){into, 0}, error);
 }
 
+uint32_t crc32c_extend(uint32_t crc, const void *bytes, size_t length) {
+    return ~crc32_iscsi((unsigned char *)bytes, (int)length, ~crc);
+}
+
 static bool add_to_crc(void *crc, const void *piece, size_t length, bool lasting, GError **error) {
-    *(uint32_t *)crc = crc32_iscsi((unsigned char *)piece, (int)length, *(uint32_t *)crc);
+    *(uint32_t *)crc = crc32c_extend(*(uint32_t *)crc, piece, length);
     return true;
 }
 
 bool buffer_crc32c(const Buffer *buffer, uint32_t *crc, GError **error) {
-    *crc = UINT32_MAX;
-    bool read = buffer_visit(buffer, 0, buffer->length, add_to_crc, crc, error);
-    *crc = ~*crc;
-    return read;
+    *crc = 0;
+    return buffer_visit(buffer, 0, buffer->length, add_to_crc, crc, error);
 }

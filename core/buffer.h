@@ -39,4 +39,6 @@ bool buffer_visit(const Buffer *buffer, uint64_t offset, uint64_t length, PieceV
 /* Fills all of `into` with the bytes from `offset` on. */
 bool buffer_copy(const Buffer *buffer, uint64_t offset, Buffer *into, GError **error);
 
+/* `crc` is that of the bytes before, or 0. */
+uint32_t crc32c_extend(uint32_t crc, const void *bytes, size_t length);
 bool buffer_crc32c(const Buffer *buffer, uint32_t *crc, GError **error);

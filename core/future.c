@@ -93,3 +93,16 @@ bool future_may_keep_waiting(GError **error) {
         return error_set(error, EINTR, "interrupted");
     return true;
 }
+
+bool future_sleep(double seconds, GError **error) {
+    for (double end = clock_now() + seconds, left; (left = end - clock_now()) > 0;) {
+        if (!future_may_keep_waiting(error))
+            return false;
+        g_usleep((gulong)(MIN(left, GIVE_UP_POLL_SECONDS) * G_USEC_PER_SEC));
+    }
+    return true;
+}
+
+GiveUp future_give_up(void) {
+    return give_up;
+}

@@ -32,4 +32,7 @@ typedef struct {
 GiveUp future_swap_give_up(GiveUp next);
 /* For other waits that should end the same way: false, with EINTR, if it is time to give up. */
 bool future_may_keep_waiting(GError **error);
+bool future_sleep(double seconds, GError **error);
+/* This thread's check, to hand to threads that work for it. */
+GiveUp future_give_up(void);
 #define GIVE_UP_POLL_SECONDS 0.1

@@ -39,8 +39,9 @@ struct InPlaceOps {
     Object *(*open)(Store *store, const Object *listed, uint64_t whole_up_to, GError **error);
     /* Gives an opened file with what was appended since. Any other change is ESTALE. */
     Object *(*follow)(Store *store, const Object *opened, GError **error);
-    /* Whether a file that nobody asked for may be opened. */
-    bool (*may_prefetch)(Store *store);
+    /* Whether reading or renaming a file is sure to leave it as it is. Only then may one be opened
+     * that nobody asked for. */
+    bool (*has_plain_files)(Store *store);
 
     Object *(*alter)(Store *store, const Object *subject, const Alteration *change, GError **error);
     Object *(*make_link)(Store *store, const char *path, const char *target, GError **error);

@@ -118,14 +118,6 @@ bool lake_describe(Lake *lake, Object **object, GError **error) {
     return finish_describing(lake, stat, object, error);
 }
 
-/* orders~2.csv is a landing of orders.csv only if it says so: a user may have named it that. */
-static bool was_written_as(const Object *object, const char *name) {
-    uint32_t variant;
-    g_autofree char *plain = variant_parse(key_name(object->key), &variant);
-    bool is_copy = variant > 1 && g_strcmp0(object->given_name, plain) == 0;
-    return g_str_equal(is_copy ? plain : key_name(object->key), name);
-}
-
 bool lake_find_landing(Lake *lake, const char *folder, const char *name, const char *partition,
                        Object **found, GError **error) {
     g_autofree char *passed = NULL;
@@ -147,7 +139,7 @@ bool lake_find_landing(Lake *lake, const char *folder, const char *name, const c
         }
         if (!finish_describing(lake, stat, &candidate, error))
             return false;
-        if (candidate && was_written_as(candidate, name)) {
+        if (candidate && landing_was_written_as(candidate, name)) {
             *found = g_steal_pointer(&candidate);
             return true;
         }

@@ -287,3 +287,10 @@ GPtrArray *landings_following(Landings *landings, const char *folder, const char
         add_following(landings, ((Object *)siblings->pdata[i])->key, "", limit, objects);
     return objects;
 }
+
+bool landing_was_written_as(const Object *object, const char *name) {
+    uint32_t variant;
+    g_autofree char *plain = variant_parse(key_name(object->key), &variant);
+    bool is_copy = variant > 1 && g_strcmp0(object->given_name, plain) == 0;
+    return g_str_equal(is_copy ? plain : key_name(object->key), name);
+}

@@ -23,6 +23,10 @@ bool landings_find(Landings *landings, const char *folder, const char *name, con
 GPtrArray *landings_following(Landings *landings, const char *folder, const char *name,
                               size_t limit);
 
+/* A described orders~2.csv is a landing of orders.csv only if it says so: a user may have named it
+ * that. */
+bool landing_was_written_as(const Object *object, const char *name);
+
 /* orders.csv.gz as variant 2 is orders~2.csv.gz; as variant 1 it is unchanged. */
 char *variant_name(const char *name, uint32_t variant);
 /* The reverse. */

@@ -104,11 +104,12 @@ typedef struct {
     size_t shown;
 } Walk;
 
-static void show(Walk *walk, const char *key, const struct stat *info) {
+static void show(Walk *walk, const char *key, const struct stat *info, bool is_linked) {
     const Listing *listing = walk->listing;
     if (!g_str_has_prefix(key, listing->prefix) || g_strcmp0(key, listing->after) <= 0)
         return;
     g_autoptr(Object) item = object_from_stat(g_strdup(key), info);
+    item->is_linked = is_linked;
     listing->visit(listing->data, item);
     walk->shown++;
 }
@@ -128,24 +129,23 @@ static bool list_folder(Store *store, const char *folder, Walk *walk, GError **e
         if (!key_segment_is_usable(entry->d_name, strlen(entry->d_name)))
             continue;
         empty = false;
-        if (fstatat(fd, entry->d_name, &info, 0) != 0 ||
+        bool found = fstatat(fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0;
+        bool is_linked = found && S_ISLNK(info.st_mode);
+        if (!found || (is_linked && fstatat(fd, entry->d_name, &info, 0) != 0) ||
             !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)))
             continue;
         g_autofree char *key =
             g_strconcat(folder, entry->d_name, S_ISDIR(info.st_mode) ? "/" : "", NULL);
         /* Not descending through links keeps a loop of them from being endless. */
-        bool descends = listing->recursive && S_ISDIR(info.st_mode) &&
-                        fstatat(fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-                        S_ISDIR(info.st_mode);
-        if (!descends)
-            show(walk, key, &info);
+        if (!listing->recursive || !S_ISDIR(info.st_mode) || is_linked)
+            show(walk, key, &info, is_linked);
         else if (g_str_has_prefix(key, listing->prefix))
             g_ptr_array_add(walk->pending, g_steal_pointer(&key));
     }
     if (errno)
         return error_from_errno(error, "cannot list '%s'", folder);
     if (empty && *folder)
-        show(walk, folder, &own);
+        show(walk, folder, &own, false);
     return true;
 }
 
@@ -334,6 +334,42 @@ static bool local_remove(Store *store, const char *key, const char *version, GEr
            error_from_errno(error, "cannot remove '%s'", key);
 }
 
+static Object *local_look(Store *store, const char *path, GError **error) {
+    struct stat info;
+    if (fstatat(root_of(store), path, &info, AT_SYMLINK_NOFOLLOW) == 0)
+        return object_from_stat(
+            g_strconcat(path, S_ISDIR(info.st_mode) && !key_is_folder(path) ? "/" : "", NULL),
+            &info);
+    error_from_errno(error, "cannot look up '%s'", path);
+    return NULL;
+}
+
+static Object *local_make_folder(Store *store, const char *folder, uint32_t mode, GError **error) {
+    if (mkdirat(root_of(store), folder, mode) == 0)
+        return local_look(store, folder, error);
+    error_from_errno(error, "cannot make the folder '%s'", folder);
+    return NULL;
+}
+
+static bool local_rename(Store *store, const char *from, const char *to, bool replaces,
+                         GError **error) {
+    int root = root_of(store);
+    /* NFS refuses the flag, but a link cannot replace a name either. */
+    return renameat2(root, from, root, to, replaces ? 0 : RENAME_NOREPLACE) == 0 ||
+           (errno == EINVAL && linkat(root, from, root, to, 0) == 0 &&
+            unlinkat(root, from, 0) == 0) ||
+           error_from_errno(error, "cannot rename '%s' to '%s'", from, to);
+}
+
+static char *local_real_path(Store *store, const char *folder, GError **error) {
+    AUTO_CLOSE int fd = open_key(store, folder, O_PATH | O_DIRECTORY);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *path = fd >= 0 ? g_file_read_link(link, NULL) : NULL;
+    if (!path)
+        error_from_errno(error, "cannot find '%s'", folder);
+    return path ? g_build_filename(path, "/", NULL) : NULL;
+}
+
 static void local_free(Store *store) {
     close(root_of(store));
     g_free(store);
@@ -353,6 +389,10 @@ static const StoreOps local_ops = {
     .upload_commit = local_upload_commit,
     .upload_free = local_upload_free,
     .set_mtime = local_set_mtime,
+    .look = local_look,
+    .make_folder = local_make_folder,
+    .rename = local_rename,
+    .real_path = local_real_path,
     .remove = local_remove,
     .free = local_free,
 };

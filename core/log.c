@@ -3,6 +3,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "core/sync.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+static pthread_mutex_t terminal = PTHREAD_MUTEX_INITIALIZER;
+static char *status;
 static int most_verbose = LOG_INFO;
 static FILE *log_file;
 static atomic_bool detached;
@@ -24,17 +30,49 @@ void log_detach(void) {
     detached = true;
 }
 
+/* File names and server messages must not forge lines or drive a terminal. */
+static char *format_line(const char *format, va_list args) G_GNUC_PRINTF(1, 0);
+
+static char *format_line(const char *format, va_list args) {
+    char *text = g_strdup_vprintf(format, args);
+    for (char *c = text; *c; c++)
+        if ((unsigned char)*c < ' ')
+            *c = '?';
+    return text;
+}
+
+static void print_above_status(FILE *out, const char *lead, const char *label, const char *text) {
+    LOCKED(&terminal);
+    if (status)
+        fputs(CLEAR_LINE, stderr);
+    fprintf(out, "%s%s%s\n", lead, label, text);
+    fflush(out);
+    if (status)
+        fputs(status, stderr);
+}
+
+void log_set_status(const char *line) {
+    LOCKED(&terminal);
+    g_free(status);
+    status = g_strdup(line);
+    fprintf(stderr, CLEAR_LINE "%s", line ? line : "");
+}
+
+void log_output(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = format_line(format, args);
+    va_end(args);
+    print_above_status(stdout, "", "", text);
+}
+
 void log_write(int level, const char *format, ...) {
     if (level > most_verbose)
         return;
     va_list args;
     va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
+    g_autofree char *text = format_line(format, args);
     va_end(args);
-    /* File names and server messages must not forge lines or drive a terminal. */
-    for (char *c = text; *c; c++)
-        if (g_ascii_iscntrl(*c))
-            *c = '?';
 
     const char *label = level == LOG_ERR ? "error: " : level == LOG_WARNING ? "warning: " : "";
     if (log_file) {
@@ -43,7 +81,7 @@ void log_write(int level, const char *format, ...) {
         fprintf(log_file, "%s %s%s\n", stamp, label, text);
     }
     if (!detached)
-        fprintf(stderr, "hourfs: %s%s\n", label, text);
+        print_above_status(stderr, "hourfs: ", label, text);
     else if (!log_file)
         syslog(level, "%s%s", label, text);
 }

@@ -12,6 +12,11 @@ void log_detach(void);
 
 void log_write(int level, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* A line of a command's output, on stdout. */
+void log_output(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* A line that stays below all others on the terminal, or NULL for none. */
+void log_set_status(const char *line);
+
 #define log_error(...) log_write(LOG_ERR, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_WARNING, __VA_ARGS__)
 #define log_info(...) log_write(LOG_INFO, __VA_ARGS__)

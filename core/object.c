@@ -88,6 +88,21 @@ bool key_segment_is_usable(const char *name, size_t length) {
     return !only_dots && length <= NAME_MAX;
 }
 
+bool key_is_temporary(const char *key) {
+    static const char *const endings[] = {".tmp",       ".temp",       ".part",
+                                          ".partial",   ".filepart",   ".crdownload",
+                                          ".uploading", ".inprogress", "._copying_"};
+    const char *name = key_name(key);
+    size_t length = strcspn(name, "/");
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        size_t ending = strlen(endings[i]);
+        if (length >= ending &&
+            g_ascii_strncasecmp(name + length - ending, endings[i], ending) == 0)
+            return true;
+    }
+    return *name == '.' || g_str_has_prefix(name, "~$");
+}
+
 uint64_t key_hash(const char *key) {
     return crc64_ecma_refl(1, (const unsigned char *)key, strlen(key));
 }

@@ -11,6 +11,8 @@
 
 #define NANOS_PER_SECOND INT64_C(1000000000)
 #define NO_TIME INT64_MIN
+/* For what hourfs keeps for itself. Query engines skip a name that starts so. */
+#define BOOKKEEPING_FOLDER "_hourfs/"
 
 /* Reference counted, and never changed once it is shared. Times are in nanoseconds since 1970. */
 typedef struct {
@@ -19,6 +21,8 @@ typedef struct {
     uint64_t size;
     int64_t modified; /* by the store's clock */
     uint32_t mode;    /* type and permissions as in st_mode, or 0 where the store has none */
+
+    bool is_linked; /* a local listing has followed a link to it */
 
     /* Listings leave out everything below; a stat or a write fills it in. */
     bool described;
@@ -67,5 +71,7 @@ char *key_parent(const char *key);
 char *key_folder(const char *key);
 /* Whether the first `length` bytes of `name` can be a file name. */
 bool key_segment_is_usable(const char *name, size_t length);
+/* Whether its name is hidden, or one that programs give a file while they write it. */
+bool key_is_temporary(const char *key);
 /* Stable across runs and hosts. */
 uint64_t key_hash(const char *key);

@@ -1,5 +1,7 @@
 #include "core/reader.h"
 
+#include <inttypes.h>
+
 #include "core/in_place.h"
 #include "core/sync.h"
 
@@ -279,4 +281,14 @@ static bool append_piece(void *out, const void *piece, size_t length, bool lasti
 
 bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error) {
     return reader_pour(reader, offset, length, append_piece, &out, error);
+}
+
+char *read_whole(const Transfers *transfers, Object *object, uint64_t most, GError **error) {
+    if (object->size > most) {
+        error_set(error, EFBIG, "'%s' has more than %" PRIu64 " bytes", object->key, most);
+        return NULL;
+    }
+    g_autoptr(Reader) reader = reader_new(transfers, object);
+    g_autofree char *bytes = g_malloc0(object->size + 1);
+    return reader_read(reader, 0, bytes, object->size, error) ? g_steal_pointer(&bytes) : NULL;
 }

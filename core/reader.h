@@ -38,3 +38,6 @@ bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GEr
 bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error);
 bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor take, void *data,
                  GError **error);
+
+/* A whole object, with a zero byte after it. One of more than `most` bytes is EFBIG. */
+char *read_whole(const Transfers *transfers, Object *object, uint64_t most, GError **error);

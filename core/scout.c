@@ -104,7 +104,7 @@ static bool is_closing(void *data) {
 }
 
 static bool is_allowed(const Scout *scout) {
-    return scout->freshness >= 1 && scout->store->in_place->may_prefetch(scout->store);
+    return scout->freshness >= 1 && scout->store->in_place->has_plain_files(scout->store);
 }
 
 static void add_task(Scout *scout, void (*run)(void *), Object *item, Future *result) {

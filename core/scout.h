@@ -1,5 +1,5 @@
 /* Opens files and lists folders ahead of a program that goes through a tree, for a store in which
- * each costs round trips. It acts only if the store may prefetch. Safe from any thread. */
+ * each costs round trips. It acts only if the store has plain files. Safe from any thread. */
 #pragma once
 
 #include "core/catalog.h"

@@ -83,7 +83,7 @@ typedef struct {
     /* Records a given_mtime for a described object, and returns it as it now is. */
     Object *(*set_mtime)(Store *store, const Object *object, int64_t mtime, GError **error);
 
-    /* These three are for stores with real folders. */
+    /* These four are for stores with real folders. They, and stat, also take an absolute path. */
 
     /* Whatever has this name, be it a folder or a link, described; or ENOENT. */
     Object *(*look)(Store *store, const char *path, GError **error);
@@ -91,6 +91,9 @@ typedef struct {
     Object *(*make_folder)(Store *store, const char *folder, uint32_t mode, GError **error);
     /* Unless it `replaces`, a name that is taken is EEXIST. */
     bool (*rename)(Store *store, const char *from, const char *to, bool replaces, GError **error);
+
+    /* A folder's absolute path with no links in it, and a closing slash. */
+    char *(*real_path)(Store *store, const char *folder, GError **error);
 
     /* Removes a file or an empty folder. With a `version`, another one there is ESTALE. */
     bool (*remove)(Store *store, const char *key, const char *version, GError **error);

@@ -1,7 +1,5 @@
 #include "core/walk.h"
 
-#include <sys/stat.h>
-
 #include "core/sync.h"
 #include "core/workers.h"
 
@@ -12,6 +10,7 @@ typedef struct {
     const Walker *walker;
     Workers *workers;
     pthread_mutex_t lock;
+    GiveUp give_up;
 } Walk;
 
 typedef struct {
@@ -31,7 +30,7 @@ static void visit_item(void *data, const Object *item) {
     bool is_itself = g_str_equal(item->key, step->folder);
     LOCKED(&step->walk->lock);
     if (walker->visit(walker->data, item, is_itself) && !is_itself && key_is_folder(item->key) &&
-        !S_ISLNK(item->mode))
+        !item->is_linked)
         add_step(step->walk, item->key);
 }
 
@@ -41,6 +40,7 @@ static void list_step(void *data) {
     Walk *walk = step->walk;
     g_autoptr(GError) failure = NULL;
     Listing listing = {.prefix = folder, .visit = visit_item, .data = step};
+    future_swap_give_up(walk->give_up);
     /* A server could make up folders without end. */
     if (strlen(folder) < PATH_MAX ? walk->store->ops->list(walk->store, &listing, &failure)
                                   : error_set(&failure, ENAMETOOLONG, "its path is too long"))
@@ -50,7 +50,8 @@ static void list_step(void *data) {
 }
 
 void walk_tree(Store *store, const char *top, const Walker *walker) {
-    Walk walk = {store, walker, workers_new("walk", FOLDERS_AT_ONCE), PTHREAD_MUTEX_INITIALIZER};
+    Walk walk = {store, walker, workers_new("walk", FOLDERS_AT_ONCE), PTHREAD_MUTEX_INITIALIZER,
+                 future_give_up()};
     add_step(&walk, top);
     workers_free(walk.workers);
 }

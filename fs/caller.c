@@ -7,16 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PF_SIGNALED 0x400
-/* Fields of /proc/PID/stat, counted from the state, which follows the name. */
-#define STAT_FLAGS 6
-#define STAT_EXIT_CODE 49
+#include "core/process.h"
 
-static char *read_proc(pid_t pid, const char *file, size_t *length) {
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
-    char *text = NULL;
-    return pid > 0 && g_file_get_contents(path, &text, length, NULL) ? text : NULL;
-}
+#define PF_SIGNALED 0x400
 
 static uint64_t status_number(const char *status, const char *label, unsigned base) {
     const char *line = strstr(status, label);
@@ -24,7 +17,7 @@ static uint64_t status_number(const char *status, const char *label, unsigned ba
 }
 
 char *caller_name(pid_t pid) {
-    char *name = read_proc(pid, "comm", NULL);
+    char *name = process_read(pid, "comm", NULL);
     return name ? g_strchomp(name) : g_strdup("");
 }
 
@@ -34,14 +27,14 @@ bool caller_is_named(pid_t pid, const char *const *names) {
 }
 
 bool caller_is_gone(pid_t pid) {
-    g_autofree char *status = read_proc(pid, "status", NULL);
+    g_autofree char *status = process_read(pid, "status", NULL);
     return status ? strstr(status, "\nState:\tZ") != NULL : kill(pid, 0) != 0 && errno == ESRCH;
 }
 
 /* Gives what follows the option, or NULL if it is not there. */
 static char *find_option(pid_t pid, const char *option, char letter) {
     size_t length = 0, name = strlen(option);
-    g_autofree char *words = read_proc(pid, "cmdline", &length);
+    g_autofree char *words = process_read(pid, "cmdline", &length);
     for (const char *word = words; words && word < words + length; word += strlen(word) + 1) {
         if (g_str_has_prefix(word, option) && (word[name] == '=' || word[name] == '\0'))
             return g_strdup(word + name < words + length ? word + name + 1 : "");
@@ -72,15 +65,9 @@ static bool is_in_exec(const char *status) {
 }
 
 bool caller_was_killed(const Caller *caller) {
-    g_autofree char *status = read_proc(caller->pid, "status", NULL);
-    g_autofree char *stat =
-        status && is_exiting(status) ? read_proc(caller->pid, "stat", NULL) : NULL;
-    const char *name_end = stat ? strrchr(stat, ')') : NULL;
-    if (!name_end)
-        return false;
-    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", -1);
-    if (g_strv_length(fields) <= STAT_EXIT_CODE ||
-        !(g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & PF_SIGNALED))
+    g_autofree char *status = process_read(caller->pid, "status", NULL);
+    g_auto(GStrv) fields = status && is_exiting(status) ? process_stat(caller->pid) : NULL;
+    if (!fields || !(g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & PF_SIGNALED))
         return false;
     /* A normal exit also signals the process's other threads, and one of them may close the files.
      * The exit code tells, to those who may see it. */
@@ -90,7 +77,7 @@ bool caller_was_killed(const Caller *caller) {
 
 bool caller_is_told_to_stop(pid_t pid) {
     static const int stopping[] = {SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM};
-    g_autofree char *status = read_proc(pid, "status", NULL);
+    g_autofree char *status = process_read(pid, "status", NULL);
     if (!status)
         return true;
     uint64_t waiting =
@@ -102,7 +89,7 @@ bool caller_is_told_to_stop(pid_t pid) {
 }
 
 static bool may_hold(pid_t pid, uint64_t inode) {
-    g_autofree char *status = read_proc(pid, "status", NULL);
+    g_autofree char *status = process_read(pid, "status", NULL);
     if (!status || is_exiting(status))
         return false;
     g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
@@ -122,7 +109,7 @@ bool caller_closes_last(pid_t pid, pid_t opener, uint64_t inode) {
     if (pid <= 0 || may_hold(pid, inode) || (opener != pid && may_hold(opener, inode)))
         return false;
     g_autofree char *file = g_strdup_printf("task/%d/children", pid);
-    g_autofree char *children = read_proc(pid, file, NULL);
+    g_autofree char *children = process_read(pid, file, NULL);
     for (char *next = children; next && g_ascii_isdigit(*next); next += *next == ' ')
         if (may_hold((pid_t)g_ascii_strtoll(next, &next, 10), inode))
             return false;

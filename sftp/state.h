@@ -13,9 +13,10 @@ typedef struct {
     Pool *pool;
     Workers *workers;
     Budget *budget;
+    char *url;          /* as it was given */
     char *root;         /* on the server, with a closing slash; settled by the store's check */
     char *spare_prefix; /* of the names under which this process keeps a file aside */
-    bool prefetch;
+    bool prefetch, is_checked;
     atomic_uint editors;
 } SftpStore;
 

@@ -10,7 +10,7 @@
 #define MOST_WORKERS 256
 
 char *sftp_path(const SftpStore *store, const char *key) {
-    char *path = g_strconcat(store->root, key, NULL);
+    char *path = g_strconcat(*key == '/' ? "" : store->root, key, NULL);
     if (path[1] && key_is_folder(path))
         path[strlen(path) - 1] = '\0';
     return path;
@@ -21,17 +21,35 @@ char *sftp_spare_key(const SftpStore *store, const char *key) {
     return g_strdup_printf("%s%s%08x.tmp", folder, store->spare_prefix, g_random_int());
 }
 
-/* As the server spells it, since its links are told apart by that. */
-static void settle_root(SftpStore *store) {
-    g_autofree char *path = sftp_path(store, "");
+static char *sftp_real_path(Store *base, const char *folder, GError **error) {
+    const SftpStore *store = (SftpStore *)base;
+    if (!*folder && store->is_checked)
+        return g_strdup(store->root);
+    g_autofree char *path = sftp_path(store, folder);
     g_autoptr(Future) asked =
-        pool_ask(store->pool, call_on_path(FXP_REALPATH, FXP_NAME, path), NULL);
-    const GArray *names = asked ? ((const Reply *)future_get(asked, NULL))->names : NULL;
-    const char *real = names && names->len == 1 ? g_array_index(names, Name, 0).name : "";
-    if (*real != '/' || strlen(real) >= PATH_MAX)
-        return;
-    g_free(store->root);
-    store->root = g_strconcat(real, key_is_folder(real) ? "" : "/", NULL);
+        pool_ask(store->pool, call_on_path(FXP_REALPATH, FXP_NAME, path), error);
+    if (!asked)
+        return NULL;
+    const GArray *names = ((const Reply *)future_get(asked, NULL))->names;
+    const char *real = names->len == 1 ? g_array_index(names, Name, 0).name : "";
+    if (*real == '/' && strlen(real) < PATH_MAX)
+        return g_build_filename(real, "/", NULL);
+    error_set(error, EPROTO, "the server gave no usable path");
+    return NULL;
+}
+
+/* As the server spells it, so that its links are told apart, and all its aliases are one store. */
+static void settle_root(SftpStore *store) {
+    char *real = sftp_real_path(&store->store, "", NULL);
+    if (real) {
+        g_free(store->root);
+        store->root = real;
+    }
+    const Account *account = pool_account(store->pool);
+    g_free(store->store.identity);
+    store->store.identity = g_strdup_printf("sftp://%s@%s:%s%s", account->user, account->host,
+                                            account->port, store->root);
+    store->is_checked = true;
 }
 
 static bool sftp_check(Store *base, GError **error) {
@@ -40,20 +58,21 @@ static bool sftp_check(Store *base, GError **error) {
         return false;
     g_autoptr(Connection) connection = pool_peek(store->pool);
     if (!connection)
-        return error_set(error, EIO, "%s hung up after the login", base->identity);
+        return error_set(error, EIO, "%s has hung up", store->url);
     g_autoptr(Future) looked = look_start(store, connection, FXP_STAT, "");
-    settle_root(store);
+    if (!store->is_checked)
+        settle_root(store);
     g_autoptr(GError) failure = NULL;
     g_autoptr(Object) root = look_finish(store, connection, looked, "", &failure);
     if (error_code(failure) == ENOENT)
         return error_set(error, ENOENT,
                          "%s does not exist; a path starts at the server's top, or with /~/ at the "
                          "home folder",
-                         base->identity);
+                         store->url);
     if (!root)
-        return error_set(error, error_code(failure), "cannot open %s: %s", base->identity,
+        return error_set(error, error_code(failure), "cannot open %s: %s", store->url,
                          failure->message);
-    return S_ISDIR(root->mode) || error_set(error, ENOTDIR, "%s is not a folder", base->identity);
+    return S_ISDIR(root->mode) || error_set(error, ENOTDIR, "%s is not a folder", store->url);
 }
 
 static bool sftp_check_key(Store *base, const char *key, GError **error) {
@@ -62,14 +81,14 @@ static bool sftp_check_key(Store *base, const char *key, GError **error) {
 }
 
 static char *sftp_url(Store *base, const char *key) {
-    return g_strconcat(base->identity, key, NULL);
+    return g_strconcat(((SftpStore *)base)->url, key, NULL);
 }
 
 static bool sftp_lists_flat(Store *base, const char *folder) {
     return false;
 }
 
-static bool sftp_may_prefetch(Store *base) {
+static bool has_plain_files(Store *base) {
     return sftp_has_plain_files((SftpStore *)base);
 }
 
@@ -103,6 +122,7 @@ static void sftp_free(Store *base) {
     workers_free(store->workers);
     pool_unref(store->pool);
     g_free(store->spare_prefix);
+    g_free(store->url);
     g_free(store->root);
 }
 
@@ -118,13 +138,14 @@ static const StoreOps sftp_ops = {
     .look = sftp_look,
     .make_folder = sftp_make_folder,
     .rename = sftp_rename,
+    .real_path = sftp_real_path,
     .free = sftp_free,
 };
 
 static const InPlaceOps in_place_ops = {
     .open = sftp_open,
     .follow = sftp_follow,
-    .may_prefetch = sftp_may_prefetch,
+    .has_plain_files = has_plain_files,
     .alter = sftp_alter,
     .make_link = sftp_make_link,
     .read_link = sftp_read_link,
@@ -178,10 +199,8 @@ Store *sftp_store_new(const SftpAddress *address, const SftpOptions *options,
     g_autofree char *folder = g_strconcat(path, key_is_folder(path) ? "" : "/", NULL);
     SftpStore *store = g_new(SftpStore, 1);
     *store = (SftpStore){
-        .store = {.ops = &sftp_ops,
-                  .in_place = &in_place_ops,
-                  .identity = g_strconcat("sftp://", address->authority, folder, NULL),
-                  .real_folders = true},
+        .store = {.ops = &sftp_ops, .in_place = &in_place_ops, .real_folders = true},
+        .url = g_strconcat("sftp://", address->authority, folder, NULL),
         .pool = pool,
         .workers = workers_new("sftp-job", MOST_WORKERS),
         .budget = options->budget,

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from rig.common import clean_environment
+from rig.ingest import Ingest
 from rig.minio import Minio
 from rig.mount import Mount
 from rig.partner import Partner
@@ -142,6 +143,11 @@ def partner(request, partner_of):
 def remote(partner, mount):
     """Mounts the partner's folder."""
     return lambda *options, **more: mount(*partner.options, *options, source=partner.url, **more)
+
+
+@pytest.fixture
+def ingest(partner, bucket, proxy, clock, env):
+    return Ingest(partner, bucket, proxy.url, clock, env)
 
 
 def pytest_unconfigure(config):

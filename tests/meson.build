@@ -4,3 +4,6 @@ foreach name : ['core_test', 'draft_test', 's3_test', 'store_contract']
 endforeach
 
 executable('relay', 'bench/relay.c', dependencies: core)
+
+# pytest builds these again with libFuzzer. Here they are only compiled, for the linters.
+static_library('fuzz', 'fuzz/sftp_reply.c', dependencies: tools)

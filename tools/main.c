@@ -1,4 +1,6 @@
+#include <malloc.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "core/log.h"
 #include "sftp/store.h"
@@ -18,6 +20,9 @@ static const Command commands[] = {
      "hourfs mount s3://lake /mnt/lake"},
     {"unmount", FOR_UNMOUNT, command_unmount, 1, 1, "MOUNTPOINT",
      "wait for uploads and unmount; fails if any file was not stored", "hourfs unmount /mnt/lake"},
+    {"ingest", FOR_INGEST, command_ingest, 2, 2, "SOURCE DEST",
+     "land a drop folder's files in hour partitions, each exactly once",
+     "hourfs ingest sftp://feeds@partner.example/outbox s3://lake/orders"},
 };
 
 static void print_commands(FILE *out) {
@@ -25,6 +30,16 @@ static void print_commands(FILE *out) {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
     fputs("\n'hourfs COMMAND --help' shows a command's options.\n", out);
+}
+
+static void tune_process(void) {
+    /* An arena for each thread would multiply what freed memory lingers. */
+    mallopt(M_ARENA_MAX, 4);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
 }
 
 static Status run(const Command *command, char **words, GError **error) {
@@ -43,7 +58,16 @@ static Status run(const Command *command, char **words, GError **error) {
         error_set(error, EINVAL, "expected %s, as in: %s", command->arguments, command->example);
         return STATUS_USAGE;
     }
-    return command->run(&options, error);
+    tune_process();
+    if (options.verbose)
+        log_show_debug();
+    if (options.log_file && !log_to_file(options.log_file, error))
+        return STATUS_FAILED;
+    Status status = command->run(&options, error);
+    if (status == STATUS_DONE && (fflush(stdout) != 0 || ferror(stdout)) &&
+        !error_set(error, EIO, "cannot write the output"))
+        return STATUS_FAILED;
+    return status;
 }
 
 int main(int argc, char **argv) {

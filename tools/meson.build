@@ -1,13 +1,24 @@
-tools_dependencies = [core, s3, sftp, fs]
+tools_dependencies = [core, s3, sftp, fs, dependency('libcjson', include_type: 'system')]
 tools = declare_dependency(
   link_with: static_library(
     'tools',
     'daemon.c',
+    'ingest/arrival.c',
+    'ingest/command.c',
+    'ingest/land.c',
+    'ingest/ledger.c',
+    'ingest/pass.c',
+    'ingest/report.c',
+    'ingest/retire.c',
+    'ingest/scan.c',
+    'json.c',
     'mount.c',
     'mountpoint.c',
     'options.c',
+    'progress.c',
     'quantity.c',
     'source.c',
+    'stop.c',
     'unmount.c',
     dependencies: tools_dependencies,
     include_directories: '..',

@@ -1,9 +1,6 @@
-#include <malloc.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/log.h"
 #include "fs/fs.h"
 #include "tools/commands.h"
 #include "tools/daemon.h"
@@ -51,16 +48,6 @@ static bool check_mountpoint(const char *mountpoint, const Sources *sources, GEr
     return check_outside(options->write_behind, "the --write-behind folder", mountpoint, error) &&
            check_outside(temp_folder, "TMPDIR", mountpoint, error) &&
            check_outside(g_get_user_state_dir(), "XDG_STATE_HOME", mountpoint, error);
-}
-
-static void tune_process(void) {
-    /* An arena for each thread would multiply what freed memory lingers. */
-    mallopt(M_ARENA_MAX, 4);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
 }
 
 static void on_ready(void *daemon) {
@@ -133,11 +120,9 @@ Status command_mount(const Options *options, GError **error) {
         return STATUS_USAGE;
 
     Daemon daemon;
-    tune_process();
-    if (options->verbose)
-        log_show_debug();
+
     bool done = check_mountpoint(mountpoint, &sources, error) &&
-                (!options->log_file || log_to_file(options->log_file, error)) &&
+
                 (options->foreground || daemon_fork(&daemon, error)) &&
                 connect_and_serve(session, &sources, mountpoint,
                                   options->foreground ? NULL : &daemon, error);

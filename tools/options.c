@@ -13,21 +13,47 @@ typedef struct {
     const char *help;
     const char *lowest, *highest;
     char letter;
-    unsigned commands; /* 0 for the mount alone */
+    unsigned commands;
 } Option;
 
 #define FIELD(name) offsetof(Options, name)
 
+#define LANDING (FOR_MOUNT | FOR_INGEST)
+#define WITH_STORES (LANDING | FOR_SCT | FOR_WATCH)
+
+/* A row with no name says which commands take the options below it. */
 static const Option table[] = {
+    {.commands = FOR_INGEST},
+    {"processed", FIELD(processed), "DIR", NULL, NULL,
+     "where files go once they have landed; else processed/ in the source"},
+    {"delete", FIELD(delete), NULL, NULL, NULL, "delete them instead; needs --marker or --settle"},
+    {"keep", FIELD(keep), NULL, NULL, NULL, "leave them, and land only what is new or changed"},
+    {"match", FIELD(match), "REGEX", NULL, NULL,
+     "only files whose path in the source has this in it"},
+    {"settle", FIELD(settle), "TIME", &quantity_time, NULL,
+     "how long a file must be unchanged; else 30s", "0", "720h"},
+    {"marker", FIELD(marker), "SUFFIX", NULL, NULL, "a file goes only once NAME + SUFFIX is there"},
+    {"interval", FIELD(interval), "TIME", &quantity_time, NULL, "keep running, and look this often",
+     "100ms", "720h"},
+    {"shard", FIELD(shard), "I/N", NULL, "0/1", "take share I, from 0, of N"},
+    {"dry-run", FIELD(dry_run), NULL, NULL, NULL, "tell what would happen, and change nothing"},
+
+    {.commands = FOR_INGEST | FOR_SCT},
+    {"json", FIELD(json), NULL, NULL, NULL, "report in JSON Lines on stdout"},
+
+    {.commands = WITH_STORES},
     {"endpoint", FIELD(endpoint), "URL", NULL, NULL, "an S3 server other than AWS"},
     {"region", FIELD(region), "NAME", NULL, NULL, "where to look for the bucket first"},
     {"profile", FIELD(profile), "NAME", NULL, NULL, "a profile of the AWS CLI's files"},
     {"anonymous", FIELD(anonymous), NULL, NULL, NULL, "send no credentials"},
     {"ca-bundle", FIELD(ca_bundle), "FILE", NULL, NULL, "the certificate authorities to trust"},
+
+    {.commands = LANDING | FOR_SCT},
     {"sse", FIELD(sse), "KIND", NULL, NULL, "encrypt with AES256, aws:kms or aws:kms:dsse"},
     {"sse-kms-key", FIELD(sse_kms_key), "KEY", NULL, NULL, "the KMS key; implies aws:kms"},
     {"storage-class", FIELD(storage_class), "CLASS", NULL, NULL, "such as STANDARD_IA"},
 
+    {.commands = LANDING | FOR_WATCH},
     {"identity", FIELD(identity), "FILE", NULL, NULL, "the SSH key to log in with"},
     {"known-hosts", FIELD(known_hosts), "FILE", NULL, NULL, "the host keys to trust"},
     {"ssh-config", FIELD(ssh_config), "FILE", NULL, NULL, "instead of ~/.ssh/config"},
@@ -41,14 +67,19 @@ static const Option table[] = {
      "1", "64"},
     {"prefetch", FIELD(prefetch), NULL, NULL, NULL,
      "read ahead of opens on servers other than OpenSSH too"},
-    {"unsafe-links", FIELD(unsafe_links), NULL, NULL, NULL,
-     "follow a server's links to this host's files"},
 
+    {.commands = LANDING},
     {"partition", FIELD(partition), "TEMPLATE", NULL, PARTITION_DEFAULT,
      "where new files land, or 'none'"},
     {"timezone", FIELD(timezone), "ZONE", NULL, "UTC", "of the partitions"},
     {"lookback", FIELD(lookback), "N", &quantity_count, "1000000",
      "objects of a folder that short names reach back over", "1", "100000000"},
+    {"part-size", FIELD(part_size), "SIZE", &quantity_size, NULL,
+     "a fixed size for parts; else 8M, and growing", "5M", "5G"},
+    {"multipart-threshold", FIELD(multipart_threshold), "SIZE", &quantity_size, NULL,
+     "the largest file sent in one request; else one part", "0", "5G"},
+
+    {.commands = FOR_MOUNT},
     {"replace", FIELD(replace), NULL, NULL, NULL, "overwrite a name that this hour has already"},
     {"allow-delete", FIELD(allow_delete), NULL, NULL, NULL, "let any object be removed or renamed"},
     {"read-only", FIELD(read_only), NULL, NULL, NULL, "refuse all changes"},
@@ -56,31 +87,34 @@ static const Option table[] = {
      "show writers' times on exact paths too, at a request each"},
     {"write-behind", FIELD(write_behind), "DIR", NULL, NULL,
      "let close return once the file is in a journal there"},
-
-    {"part-size", FIELD(part_size), "SIZE", &quantity_size, NULL,
-     "a fixed size for parts; else 8M, and growing", "5M", "5G"},
-    {"multipart-threshold", FIELD(multipart_threshold), "SIZE", &quantity_size, NULL,
-     "the largest file sent in one request; else one part", "0", "5G"},
-    {"concurrency", FIELD(concurrency), "N", &quantity_count, "64", "requests in flight", "1",
-     "1024"},
-    {"memory", FIELD(memory), "SIZE", &quantity_size, "256M", "the cap on buffers", "16M", "1T"},
+    {"unsafe-links", FIELD(unsafe_links), NULL, NULL, NULL,
+     "follow a server's links to this host's files"},
     {"cache-ttl", FIELD(cache_ttl), "TIME", &quantity_time, NULL,
      "how long listings are kept; else 1s to 60s, by their cost", "0", "24h"},
-    {"retry-timeout", FIELD(retry_timeout), "TIME", &quantity_time, "2m",
-     "how long an outage is waited out", "0", "24h"},
-
     {"uid", FIELD(uid), "N", &quantity_count, NULL, "the owner that files show", "0", "4294967294"},
     {"gid", FIELD(gid), "N", &quantity_count, NULL, "the group that files show", "0", "4294967294"},
     {"umask", FIELD(umask), "OCTAL", &quantity_octal, "022", "the permissions that they lack", "0",
      "777"},
-    {"log-file", FIELD(log_file), "FILE", NULL, NULL, "log there instead of to syslog"},
     {"foreground", FIELD(foreground), NULL, NULL, NULL, "do not leave a daemon", .letter = 'f'},
+
+    {.commands = WITH_STORES},
+    {"concurrency", FIELD(concurrency), "N", &quantity_count, "64", "requests in flight", "1",
+     "1024"},
+    {"memory", FIELD(memory), "SIZE", &quantity_size, "256M", "the cap on buffers", "16M", "1T"},
+    {"retry-timeout", FIELD(retry_timeout), "TIME", &quantity_time, "2m",
+     "how long an outage is waited out", "0", "24h"},
+    {"log-file", FIELD(log_file), "FILE", NULL, NULL, "log there instead of to syslog"},
     {"verbose", FIELD(verbose), NULL, NULL, NULL, "log every request", .letter = 'v'},
-    {"help", FIELD(help), NULL, NULL, NULL, "show this", .letter = 'h', .commands = ~0U},
+
+    {.commands = ~0U},
+    {"help", FIELD(help), NULL, NULL, NULL, "show this", .letter = 'h'},
 };
 
 static bool applies(const Option *option, CommandBit command) {
-    return (option->commands ? option->commands : FOR_MOUNT) & command;
+    const Option *heading = option;
+    while (heading->name)
+        heading--;
+    return option->name && (heading->commands & command);
 }
 
 static const Option *find(CommandBit command, const char *name, char letter) {
@@ -184,6 +218,17 @@ void options_clear(Options *options) {
     g_clear_pointer(&options->arguments, g_ptr_array_unref);
     g_clear_pointer(&options->fuse_options, g_ptr_array_unref);
     g_clear_pointer(&options->strings, g_string_chunk_free);
+}
+
+bool options_pattern(const char *option, const char *text, GRegex **pattern, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    /* Raw, as names need not be UTF-8. */
+    *pattern =
+        text ? g_regex_new(text, G_REGEX_RAW | G_REGEX_DOTALL | G_REGEX_DOLLAR_ENDONLY, 0, &failure)
+             : NULL;
+    return !failure || error_set(error, EINVAL,
+                                 "%s takes a regular expression such as '\\.csv$', not a glob: %s",
+                                 option, failure->message);
 }
 
 void options_print_help(CommandBit command, FILE *out) {

@@ -6,7 +6,13 @@
 
 #include "core/error.h"
 
-typedef enum { FOR_MOUNT = 1, FOR_UNMOUNT = 2 } CommandBit;
+typedef enum {
+    FOR_MOUNT = 1,
+    FOR_UNMOUNT = 2,
+    FOR_INGEST = 4,
+    FOR_SCT = 8,
+    FOR_WATCH = 16
+} CommandBit;
 
 /* A number that is UNSET was not given, and has a default that is not one number. */
 #define UNSET UINT64_MAX
@@ -28,6 +34,10 @@ typedef struct {
     uint64_t part_size, multipart_threshold, concurrency, memory;
     uint64_t cache_ttl, retry_timeout; /* in milliseconds */
 
+    const char *processed, *match, *marker, *shard;
+    bool delete, keep, dry_run, json;
+    uint64_t settle, interval; /* in milliseconds */
+
     uint64_t uid, gid, umask;
     const char *log_file;
     bool foreground, verbose, help;
@@ -41,5 +51,8 @@ typedef struct {
 bool options_parse(Options *options, CommandBit command, char **words, GError **error);
 void options_clear(Options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+/* Compiles an option's regular expression. NULL gives NULL. */
+bool options_pattern(const char *option, const char *text, GRegex **pattern, GError **error);
 
 void options_print_help(CommandBit command, FILE *out);

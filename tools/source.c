@@ -54,6 +54,12 @@ Source *sources_add(Sources *sources, const char *name, const char *url, GError 
     return added;
 }
 
+Source *sources_add_place(Sources *sources, const char *word, GError **error) {
+    g_autofree char *path = g_canonicalize_filename(word, NULL);
+    g_autofree char *url = g_strconcat(schemes[SOURCE_LOCAL], path, NULL);
+    return sources_add(sources, NULL, !*word || strstr(word, "://") ? word : url, error);
+}
+
 static bool has_kind(const Sources *sources, SourceKind kind) {
     for (unsigned i = 0; i < sources->list->len; i++)
         if (((Source *)sources->list->pdata[i])->kind == kind)

@@ -22,8 +22,10 @@ typedef struct {
     Budget *budget;
 } Sources;
 
-/* These two find what is wrong with a URL or the options without any I/O: a usage error. */
+/* These find what is wrong with a URL or the options without any I/O: a usage error. */
 Source *sources_add(Sources *sources, const char *name, const char *url, GError **error);
+/* The same, but it also takes a plain path. */
+Source *sources_add_place(Sources *sources, const char *word, GError **error);
 bool sources_prepare(Sources *sources, const Options *options, GError **error);
 /* Starts threads, logs in, and checks that each store answers. */
 bool sources_connect(Sources *sources, GError **error);

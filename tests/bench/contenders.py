@@ -126,11 +126,15 @@ def mounted(name, site, bucket, extra=()):
 def time_command(site, name, *arguments, stdout=subprocess.DEVNULL, cwd=None):
     """GNU time gives the peak memory of the program alone, without that of this process."""
     with tempfile.NamedTemporaryFile("r") as usage:
-        command = [program("time"), "-f", "%U %S %M", "-o", usage.name, program(name)]
+        command = [program("time"), "-f", "%U %S %M", "-o", usage.name]
+        command += ["timeout", str(LONGEST_RUN_SECONDS), program(name)]
         requests, start = site.requests(), time.perf_counter()
         options = {"env": environment(site, name), "stdout": stdout, "cwd": cwd}
-        subprocess.run([*command, *map(str, arguments)], check=True, **options)
+        run = subprocess.run([*command, *map(str, arguments)], stderr=subprocess.PIPE, **options)
         seconds = time.perf_counter() - start
+        if run.returncode == TIMED_OUT:
+            raise subprocess.TimeoutExpired(name, LONGEST_RUN_SECONDS)
+        assert run.returncode == 0, run.stderr
         user, system, kibibytes = map(float, usage.read().split())
     return Result(seconds, user + system, kibibytes * 1024, site.requests() - requests)
 

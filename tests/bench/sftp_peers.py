@@ -1,7 +1,6 @@
 """An OpenSSH server as its clients see it, and those clients, each on up to four connections."""
 
 import functools
-import os
 import tempfile
 from pathlib import Path
 
@@ -46,9 +45,7 @@ class Far:
         return [*command, f"partner:{folder}", path]
 
     def rclone(self, folder, path):
-        streams = os.environ.get(
-            "RS", "--vfs-read-chunk-streams=4 --vfs-read-chunk-size=32M --buffer-size=0 --direct-io"
-        ).split()
+        streams = ["--vfs-read-chunk-streams=4", "--vfs-read-chunk-size=128M", "--direct-io"]
         command = [program("rclone"), "mount", f":sftp:{folder}", path, *self.rclone_options()]
         return [*command, *streams, "--no-checksum", f"--cache-dir={path}.cache"]
 

@@ -13,6 +13,9 @@ from .rows import check_large, check_small, large_file, row, small_files
 from .sftp_peers import Far
 
 
+RCLONE_LARGE = ["--multi-thread-streams=4", "--s3-chunk-size=128M"]
+
+
 def same_trees(one, other):
     files = sorted(path.relative_to(one) for path in one.rglob("*") if path.is_file())
     return files and all(filecmp.cmp(one / name, other / name, shallow=False) for name in files)
@@ -146,10 +149,9 @@ def rclone_to_bucket(site, far, verb, source, bucket, *options):
     return time_command(site, "rclone", verb, *places, *far.rclone_options(), *remote, *options)
 
 
-def rclone_large(site, far, verb, source):
+def rclone_large(site, far, source):
     bucket = site.server.bucket()
-    streams = os.environ.get("RC", "--multi-thread-streams=4 --s3-chunk-size=64M").split()
-    result = rclone_to_bucket(site, far, verb, source, bucket, *streams)
+    result = rclone_to_bucket(site, far, "copy", source, bucket, *RCLONE_LARGE)
     check_large(bucket, site)
     return result
 
@@ -158,7 +160,7 @@ def rclone_large(site, far, verb, source):
 def bridge_large(site):
     source = folder_with_large_file(site.scratch)
     far, contenders = across(site, "cp -r", source, lambda bucket: check_large(bucket, site))
-    return {**contenders, "rclone copy": lambda: rclone_large(site, far, "copy", source)}
+    return {**contenders, "rclone copy": lambda: rclone_large(site, far, source)}
 
 
 @row("P10-rsync", "bridge: rsync -a 1 GiB from SFTP to S3", "wan", most_runs=1)

@@ -45,7 +45,7 @@ def refused(minio, bucket, env, work):
         (["--region"], "--region needs a value"),
         (["--frobnicate"], "unknown option '--frobnicate'"),
         (["-o", "frobnicate"], "unknown mount option in 'frobnicate'"),
-        (["surplus"], "expected SOURCE MOUNTPOINT"),
+        (["surplus"], "each is written NAME=SOURCE"),
     ],
 )
 def test_a_bad_option_is_a_usage_error(refused, options, complaint):
@@ -90,9 +90,16 @@ def test_a_bad_mount_point_is_named(refused, mount, bucket, env, work):
 
 
 def test_the_manual_has_every_option(env):
-    options = set(re.findall(r"--[a-z-]+", hourfs("mount", "--help", env=env).stdout))
-    manual = (ROOT / "docs/configuration.md").read_text()
-    assert len(options) > 25 and options == set(re.findall(r"`(--[a-z-]+)", manual))
+    def options_in(page):
+        return set(re.findall(r"^\| `(--[a-z-]+)|, `(--[a-z-]+)", (ROOT / page).read_text(), re.M))
+
+    shared = {first or second for first, second in options_in("docs/configuration.md")}
+    pages = {"mount": "configuration", "ingest": "ingest"}
+    for command, page in pages.items():
+        usage = hourfs(command, "--help", env=env).stdout
+        options = set(re.findall(r"^  (?:-\w, )?(--[a-z-]+)", usage, re.M))
+        own = {first or second for first, second in options_in(f"docs/{page}.md")}
+        assert len(options) > 10 and own <= options <= own | shared
     assert hourfs(env=env).returncode == hourfs("mnt", env=env).returncode == 2
 
 

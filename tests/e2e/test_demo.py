@@ -11,7 +11,7 @@ from rig.common import ROOT, is_mounted
 def demo(script, env, *arguments):
     result = subprocess.run([script, *arguments], env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("reads the same bytes from") == 3
+    assert result.stdout.count("reads the same bytes from") == 5
     assert result.stdout.count("\nsent regions.csv") == 1
     return result
 

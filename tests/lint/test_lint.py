@@ -9,8 +9,9 @@ from rig.common import BUILD, ROOT
 MAY_INCLUDE = {
     "core": {"core"},
     "s3": {"core", "s3"},
+    "sftp": {"core", "sftp"},
     "fs": {"core", "fs"},
-    "tools": {"core", "s3", "fs", "tools"},
+    "tools": {"core", "s3", "sftp", "fs", "tools"},
 }
 
 

@@ -1,5 +1,8 @@
 /* store_contract [GTEST_OPTION...] URL [MOUNT_OPTION...]
  * What core/store.h promises, checked on the empty store that the URL names. */
+#include <fcntl.h>
+
+#include "core/in_place.h"
 #include "tests/unit/support.h"
 #include "tools/source.h"
 
@@ -14,7 +17,27 @@ static Buffer *bytes_of(const void *data, size_t length) {
     return buffer;
 }
 
+/* Such a store has no conditions, so the cases that rest on them are not for it. */
+static Object *write_in_place(const char *key, const char *text, GError **error) {
+    for (const char *slash = key; (slash = strchr(slash, '/')); slash++) {
+        g_autofree char *folder = g_strndup(key, (size_t)(slash + 1 - key));
+        g_autoptr(Object) made = store->ops->make_folder(store, folder, 0755, NULL);
+    }
+    if (key_is_folder(key))
+        return store->ops->look(store, key, error);
+    const InPlaceOps *ops = store->in_place;
+    g_autoptr(Object) before = NULL;
+    Editor *editor = ops->edit(store, key, O_WRONLY | O_CREAT | O_TRUNC, 0644, &before, error);
+    Object *after = editor && ops->editor_write(editor, 0, text, strlen(text), error)
+                        ? ops->editor_settle(editor, SETTLE_CLOSE, error)
+                        : NULL;
+    g_clear_pointer(&editor, ops->editor_free);
+    return after;
+}
+
 static Object *put_as(Target target, const char *text, GError **error) {
+    if (store->in_place)
+        return write_in_place(target.key, text, error);
     g_autofree char *token = g_uuid_string_random();
     g_autoptr(Buffer) content = bytes_of(text, strlen(text));
     target.token = target.token ? target.token : token;
@@ -100,7 +123,7 @@ static void repeating_a_write_succeeds(void) {
 
 static void reading_another_version_is_stale(void) {
     g_autoptr(Object) first = put("file", "first");
-    g_autoptr(Object) second = put_as((Target){"file", first->version}, "other", NULL);
+    g_autoptr(Object) second = put_as((Target){"file", first->version}, "another", NULL);
     assert_fails(ESTALE, read_range(first, 0, 5, &error));
     assert_ok(store->ops->remove(store, "file", NULL, &error));
     assert_fails(ESTALE, read_range(second, 0, 5, &error));
@@ -195,18 +218,30 @@ static void an_upload_loses_to_an_earlier_commit(void) {
     assert_text(text_at("file"), "winner");
 }
 
+static void renaming_replaces_only_if_asked(void) {
+    object_unref(put("a", "first"));
+    object_unref(put("f/b", "second"));
+    assert_fails(EEXIST, store->ops->rename(store, "a", "f/b", false, &error));
+    assert_fails(EEXIST, store->ops->make_folder(store, "f/", 0755, &error));
+    assert_ok(store->ops->rename(store, "a", "f/b", true, &error) &&
+              store->ops->rename(store, "f/", "g/", false, &error));
+    assert_fails(ENOENT, store->ops->look(store, "a", &error));
+    assert_text(text_at("g/b"), "first");
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     ADD_TEST(a_put_can_be_found_and_read);
-    ADD_TEST(writes_are_conditional);
-    ADD_TEST(repeating_a_write_succeeds);
+    ADD_TEST_IN("objects", writes_are_conditional);
+    ADD_TEST_IN("objects", repeating_a_write_succeeds);
     ADD_TEST(reading_another_version_is_stale);
     ADD_TEST(listings_honour_prefix_depth_and_start);
     ADD_TEST(folders_can_be_empty);
     ADD_TEST(removal_spares_another_version);
-    ADD_TEST(time_and_name_are_kept);
-    ADD_TEST(parts_come_in_any_order_and_show_at_the_commit);
-    ADD_TEST(an_upload_loses_to_an_earlier_commit);
+    ADD_TEST_IN("objects", time_and_name_are_kept);
+    ADD_TEST_IN("objects", parts_come_in_any_order_and_show_at_the_commit);
+    ADD_TEST_IN("objects", an_upload_loses_to_an_earlier_commit);
+    ADD_TEST_IN("folders", renaming_replaces_only_if_asked);
 
     g_auto(Options) options = {0};
     g_auto(Sources) sources = {0};

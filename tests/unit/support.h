@@ -4,6 +4,8 @@
 
 #define ADD_TEST(function) g_test_add_func("/" #function, function)
 
+#define ADD_TEST_IN(group, function) g_test_add_func("/" group "/" #function, function)
+
 /* Evaluates an expression that uses `&error`, and requires it to succeed. */
 #define assert_ok(expression)                                                                      \
     do {                                                                                           \

@@ -27,9 +27,22 @@ def test_unit(program, case):
     run(program, case)
 
 
+def contract_without(group):
+    return [case for case in cases("store_contract") if not case.startswith(f"/{group}/")]
+
+
 @pytest.mark.parametrize("case", cases("store_contract"))
-@pytest.mark.parametrize("store", ["local", "bucket", "prefix"])
-def test_store_contract(store, case, minio, env, tmp_path):
-    url = f"file://{tmp_path}" if store == "local" else minio.bucket().url
-    url += "/some prefix/deep" if store == "prefix" else ""
-    run("store_contract", case, url, "--endpoint", minio.url, env=env)
+def test_local_store(case, env, tmp_path):
+    run("store_contract", case, f"file://{tmp_path}", env=env)
+
+
+@pytest.mark.parametrize("case", contract_without("folders"))
+@pytest.mark.parametrize("prefix", ["", "/some prefix/deep"])
+def test_s3_store(prefix, case, minio, env):
+    run("store_contract", case, minio.bucket().url + prefix, "--endpoint", minio.url, env=env)
+
+
+@pytest.mark.parametrize("case", contract_without("objects"))
+@pytest.mark.parametrize("partner", ["openssh", "proftpd", "scripted"], indirect=True)
+def test_sftp_store(partner, case, env):
+    run("store_contract", case, partner.url, *partner.options, env=env)

@@ -1,0 +1,32 @@
+"""Builds each fuzz target with libFuzzer and the sanitizers, and gives it a short, seeded run.
+HOURFS_FUZZ_RUNS makes that longer."""
+
+import os
+import subprocess
+
+import pytest
+from rig.common import ROOT
+
+BUFFERS = ["core/buffer.c", "core/budget.c", "core/io.c", "core/object.c"]
+TARGETS = {
+    "sftp_reply": (
+        ["sftp/wire.c", *BUFFERS],
+        [b"\x68\0\0\0\1\0\0\0\1\0\0\0\1a\0\0\0\0\x80\0\0\x0f" + bytes(32), b"\x65" + bytes(16)],
+    ),
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_fuzz(target, tmp_path):
+    sources, seeds = TARGETS[target]
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0", "libisal"])
+    build = ["clang", "-g", "-O1", "-D_GNU_SOURCE", "-I.", "-fsanitize=fuzzer,address,undefined"]
+    build += ["-fno-sanitize-recover=all", f"tests/fuzz/{target}.c", "core/error.c", *sources]
+    subprocess.run([*build, "-o", tmp_path / target, *flags.split()], cwd=ROOT, check=True)
+    (tmp_path / "corpus").mkdir()
+    for number, seed in enumerate(seeds):
+        (tmp_path / "corpus" / str(number)).write_bytes(seed)
+    runs = os.environ.get("HOURFS_FUZZ_RUNS", "100000")
+    command = [tmp_path / target, "-seed=1", f"-runs={runs}", "-malloc_limit_mb=64", "corpus"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0 and f"Done {runs} runs" in result.stderr, result.stderr[-3000:]

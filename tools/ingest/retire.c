@@ -1,0 +1,168 @@
+#include "tools/ingest/retire.h"
+
+#include <sys/stat.h>
+
+#include "core/in_place.h"
+#include "core/sync.h"
+
+#define MOST_RACES 100
+
+/* A gateway to an object store renames by copying. */
+static bool renames_keep_times(Store *store) {
+    return !store->in_place || store->in_place->has_plain_files(store);
+}
+
+static bool make_folders(Store *store, const char *folder, GError **error) {
+    g_autoptr(Object) present = NULL;
+    g_autoptr(GError) failure = NULL;
+    if (!store_stat(store, folder, &present, error))
+        return false;
+    if (present)
+        return true;
+    g_autofree char *parent = key_parent(folder);
+    if (strlen(parent) > 1 && !make_folders(store, parent, error))
+        return false;
+    present = store->ops->make_folder(store, folder, ACCESSPERMS, &failure);
+    return present || error_code(failure) == EEXIST || error_copy(error, failure);
+}
+
+static bool is_made(Pass *pass, const char *folder) {
+    LOCKED(&pass->lock);
+    return g_hash_table_contains(pass->made_folders, folder);
+}
+
+static bool provide_folder(Pass *pass, const char *folder, GError **error) {
+    if (is_made(pass, folder))
+        return true;
+    if (!make_folders(pass->job->from.store, folder, error))
+        return false;
+    LOCKED(&pass->lock);
+    g_hash_table_add(pass->made_folders, g_strdup(folder));
+    return true;
+}
+
+static char *variant_key(const char *key, uint32_t variant) {
+    g_autofree char *folder = key_parent(key), *name = variant_name(key_name(key), variant);
+    return g_strconcat(folder, name, NULL);
+}
+
+/* By halving, as a daily file has hundreds. `variant` is one that is taken. */
+static bool find_free_variant(Store *store, const char *key, uint32_t *variant, GError **error) {
+    uint32_t free = 0;
+    for (uint32_t taken = *variant; free != taken + 1;) {
+        uint32_t next = free ? taken + (free - taken) / 2 : taken * 2;
+        g_autofree char *candidate = variant_key(key, next);
+        g_autoptr(Object) present = NULL;
+        if (next > INT32_MAX / 4)
+            return error_set(error, EEXIST, "every name is taken");
+        if (!store_look(store, candidate, &present, error))
+            return false;
+        *(present ? &taken : &free) = next;
+    }
+    *variant = free;
+    return true;
+}
+
+/* Gives the key that it got. */
+static char *move_to_processed(Pass *pass, const char *key, const char *path, GError **error) {
+    Store *store = pass->job->from.store;
+    g_autofree char *wanted = g_strconcat(pass->job->processed, path, NULL),
+                    *folder = key_parent(wanted);
+    if (!provide_folder(pass, folder, error))
+        return NULL;
+    for (uint32_t variant = 1, races = 0;; races++) {
+        g_autofree char *target = variant_key(wanted, variant);
+        g_autoptr(GError) failure = NULL;
+        if (store->ops->rename(store, key, target, false, &failure))
+            return g_steal_pointer(&target);
+        if (error_code(failure) != EEXIST || races == MOST_RACES) {
+            error_copy(error, failure);
+            return NULL;
+        }
+        if (!find_free_variant(store, wanted, &variant, error))
+            return NULL;
+    }
+}
+
+static char *aside_key(const Arrival *arrival) {
+    g_autofree char *folder = key_parent(arrival->path);
+    return g_strconcat(folder, SET_ASIDE_PREFIX, key_name(arrival->path), NULL);
+}
+
+static bool has_changed(GError **error) {
+    return error_set(error, ESTALE, "it has changed");
+}
+
+/* The next delivery may take the name between the check and the move, so what was moved is checked
+ * too. If it is that one, it goes where the next run finds it. */
+static bool move_checked(Pass *pass, Arrival *arrival, GError **error) {
+    Store *store = pass->job->from.store;
+    g_autofree char *target = move_to_processed(pass, arrival->listed->key, arrival->path, error);
+    g_autoptr(Object) moved = NULL;
+    if (!target)
+        return false;
+    /* A folder that takes files but shows none leaves nothing to check. */
+    store_stat(store, target, &moved, NULL);
+    if (!moved ||
+        (moved->size == arrival->listed->size && moved->modified == arrival->listed->modified) ||
+        (moved->size == arrival->size && !renames_keep_times(store))) {
+        arrival->moved_to = g_steal_pointer(&target);
+        return true;
+    }
+    g_autofree char *aside = aside_key(arrival);
+    if (store->ops->rename(store, target, arrival->path, false, NULL) ||
+        store->ops->rename(store, target, aside, false, NULL))
+        return has_changed(error);
+    return error_set(
+        error, EIO,
+        "a newer file of that name was moved to '%s' instead, and has not landed; move it back",
+        target);
+}
+
+/* Likewise. Where it cannot be set aside, the check comes just before. */
+static bool delete_checked(Store *store, const Arrival *arrival, GError **error) {
+    const Object *listed = arrival->listed;
+    g_autofree char *aside = aside_key(arrival);
+    bool is_aside =
+        g_str_equal(aside, listed->key) ||
+        (renames_keep_times(store) && store->ops->rename(store, listed->key, aside, false, NULL));
+    if (store->ops->remove(store, is_aside ? aside : listed->key, listed->version, error))
+        return true;
+    if (is_aside)
+        store->ops->rename(store, aside, arrival->path, false, NULL);
+    return false;
+}
+
+/* Before its file: a marker that stayed behind would vouch for the next file of that name, while a
+ * file that stays behind is found to have landed. */
+static bool retire_marker(Pass *pass, const Object *marker, GError **error) {
+    Store *store = pass->job->from.store;
+    g_autoptr(GError) failure = NULL;
+    if (pass->job->afterwards == AFTER_DELETE)
+        store->ops->remove(store, marker->key, NULL, &failure);
+    else
+        g_free(move_to_processed(pass, marker->key, marker->key, &failure));
+    return !failure || error_code(failure) == ENOENT || error_copy(error, failure);
+}
+
+bool retire_arrival(Pass *pass, Arrival *arrival, GError **error) {
+    const Job *job = pass->job;
+    Store *store = job->from.store;
+    g_autoptr(Object) present = NULL;
+    if (!store_stat(store, arrival->listed->key, &present, error))
+        return false;
+    if (present && !object_same(present, arrival->listed))
+        return has_changed(error);
+    if (arrival->marker && !retire_marker(pass, arrival->marker, error))
+        return false;
+    if (!present)
+        return true;
+    g_autoptr(GError) failure = NULL;
+    if (job->afterwards == AFTER_DELETE ? delete_checked(store, arrival, &failure)
+                                        : move_checked(pass, arrival, &failure))
+        return true;
+    /* A mailbox server takes it away by itself, a moment after it was read. */
+    return (error_code(failure) == ENOENT &&
+            store_stat(store, arrival->listed->key, &present, NULL) && !present) ||
+           error_copy(error, failure);
+}

@@ -1,0 +1,95 @@
+#include "tools/progress.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/sync.h"
+
+#define FRAME_SECONDS 0.2
+#define BAR_WIDTH 20
+/* What handling one thing counts as, in bytes. */
+#define THING_WEIGHT 131072.0
+
+struct Progress {
+    const char *things;
+    uint64_t count, bytes;
+    _Atomic uint64_t count_done, bytes_done;
+    double started;
+    bool shown, ending;
+    pthread_t painter;
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+};
+
+char *format_bytes(uint64_t bytes) {
+    return g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
+}
+
+static void paint(const Progress *progress) {
+    double count = (double)progress->count_done, bytes = (double)progress->bytes_done;
+    double whole = (double)progress->count * THING_WEIGHT + (double)progress->bytes;
+    double share = MIN((count * THING_WEIGHT + bytes) / MAX(whole, 1), 1);
+    double seconds = MAX(clock_now() - progress->started, FRAME_SECONDS);
+    g_autoptr(GString) line = g_string_new("[");
+    for (int i = 0; i < BAR_WIDTH; i++)
+        g_string_append_c(line, i < share * BAR_WIDTH ? '#' : ' ');
+    g_string_append_printf(line, "] %.0f/%" PRIu64 " %s, ", count, progress->count,
+                           progress->things);
+    if (progress->bytes > 0)
+        g_string_append_printf(line, "%.1f MB/s", bytes / seconds / 1e6);
+    else
+        g_string_append_printf(line, "%.0f/s", count / seconds);
+    unsigned left = share > 0 ? (unsigned)MIN(seconds / share - seconds, 1e8) : 0;
+    if (share > 0)
+        g_string_append_printf(line, ", %u:%02u left", left / 60, left % 60);
+    struct winsize window;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1)
+        g_string_truncate(line, window.ws_col - 1U);
+    log_set_status(line->str);
+}
+
+static void *keep_painting(void *data) {
+    Progress *progress = data;
+    LOCKED(&progress->lock);
+    while (!progress->ending) {
+        paint(progress);
+        cond_wait_for(&progress->ended, &progress->lock, FRAME_SECONDS);
+    }
+    log_set_status(NULL);
+    return NULL;
+}
+
+Progress *progress_start(const char *things, uint64_t count, uint64_t bytes) {
+    Progress *progress = g_new(Progress, 1);
+    *progress = (Progress){things,
+                           count,
+                           bytes,
+                           .started = clock_now(),
+                           .shown = count > 0 && isatty(STDERR_FILENO),
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .ended = PTHREAD_COND_INITIALIZER};
+    if (progress->shown)
+        progress->painter = thread_start("progress", keep_painting, progress);
+    return progress;
+}
+
+void progress_add(Progress *progress, uint64_t count, uint64_t bytes) {
+    progress->count_done += count;
+    progress->bytes_done += bytes;
+}
+
+static void ask_to_end(Progress *progress) {
+    LOCKED(&progress->lock);
+    progress->ending = true;
+    pthread_cond_signal(&progress->ended);
+}
+
+void progress_end(Progress *progress) {
+    ask_to_end(progress);
+    if (progress->shown)
+        pthread_join(progress->painter, NULL);
+    g_free(progress);
+}
