@@ -13,11 +13,15 @@
 #define LARGEST_WALK_STEP 128000
 /* A walk that asks for no listing for this long is over. */
 #define WALK_PAUSE_SECONDS 2.0
+#define WALK_POLL_SECONDS 0.005
 
 struct Catalog {
     Store *store;
     Lifetime lifetime;
     FolderCache *cache;
+
+    /* Held during a flat listing, as programs that walk in parallel would each start the same. */
+    pthread_mutex_t walking;
 
     pthread_mutex_t lock;
     char *walk_root;
@@ -52,6 +56,7 @@ Catalog *catalog_new(Store *store, Lifetime lifetime) {
     *catalog = (Catalog){.store = store,
                          .lifetime = lifetime,
                          .cache = folder_cache_new(lifetime, MOST_ROWS, apply_change, NULL),
+                         .walking = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER};
     return catalog;
 }
@@ -93,14 +98,16 @@ static char *find_walk_root(Catalog *catalog, const char *folder) {
     return root;
 }
 
+static bool walk_goes_on_locked(const Catalog *catalog, const char *folder) {
+    return clock_now() < catalog->walk_ends && g_str_has_prefix(folder, catalog->walk_root) &&
+           !g_str_equal(folder, catalog->walk_root);
+}
+
 /* If needing this folder looks like a step of a tree walk: its root, and how far to list ahead. */
 static char *join_walk(Catalog *catalog, const char *folder, size_t *step) {
-    if (catalog->lifetime.longest < 1)
-        return NULL;
     g_autofree char *root = find_walk_root(catalog, folder);
     LOCKED(&catalog->lock);
-    if (clock_now() < catalog->walk_ends && g_str_has_prefix(folder, catalog->walk_root) &&
-        !g_str_equal(folder, catalog->walk_root)) {
+    if (walk_goes_on_locked(catalog, folder)) {
         catalog->walk_step = MIN(catalog->walk_step * 4, LARGEST_WALK_STEP);
     } else if (root) {
         g_free(catalog->walk_root);
@@ -146,7 +153,7 @@ static bool covers(const Listing *listing, const char *first, const char *folder
 
 /* Lists flat from `folder` on, and offers every folder that came whole. Gives this one's table if
  * it did. A failure is left for the plain listing to meet and report. */
-static NameTable *list_ahead(Catalog *catalog, const char *folder, Load *load) {
+static NameTable *list_flat(Catalog *catalog, const char *folder, Load *load) {
     Listing listing = {.recursive = true, .after = folder, .visit = add_to_tree};
     g_autofree char *root = join_walk(catalog, folder, &listing.limit);
     if (!root)
@@ -168,6 +175,24 @@ static NameTable *list_ahead(Catalog *catalog, const char *folder, Load *load) {
     g_free(listing.stopped_at);
     prolong_walk(catalog);
     return whole ? name_table_ref(g_hash_table_lookup(tables, folder)) : NULL;
+}
+
+static bool is_in_walk(Catalog *catalog, const char *folder) {
+    g_autofree char *root = find_walk_root(catalog, folder);
+    LOCKED(&catalog->lock);
+    return root || walk_goes_on_locked(catalog, folder);
+}
+
+static NameTable *list_ahead(Catalog *catalog, const char *folder, Load *load) {
+    if (catalog->lifetime.longest < 1 || !is_in_walk(catalog, folder))
+        return NULL;
+    while (pthread_mutex_trylock(&catalog->walking) != 0)
+        if (!future_sleep(WALK_POLL_SECONDS, NULL))
+            return NULL;
+    NameTable *table = folder_cache_peek(catalog->cache, folder);
+    table = table ? table : list_flat(catalog, folder, load);
+    pthread_mutex_unlock(&catalog->walking);
+    return table;
 }
 
 typedef struct {

@@ -52,13 +52,10 @@ static char *start_of(pid_t pid) {
 }
 
 static bool write_text(Lease *lease, const char *text, GError **error) {
-    Store *store = lease->transfers->store;
-    g_autoptr(Buffer) content = buffer_new(lease->transfers->budget);
+
     Target target = {lease->key, lease->written ? lease->written->version : NULL, lease->token,
                      NO_TIME};
-    g_autoptr(Object) written = buffer_write(content, 0, text, strlen(text), error)
-                                    ? store->ops->put(store, &target, content, error)
-                                    : NULL;
+    g_autoptr(Object) written = put_text(lease->transfers, &target, text, error);
     if (!written)
         return false;
     object_assign(&lease->written, written);

@@ -77,6 +77,10 @@ void partitioning_free(Partitioning *partitioning) {
     g_free(partitioning);
 }
 
+const char *partitioning_template(const Partitioning *partitioning) {
+    return partitioning->template;
+}
+
 unsigned partitioning_depth(const Partitioning *partitioning) {
     return partitioning->depth;
 }

@@ -13,6 +13,7 @@ Partitioning *partitioning_new(const char *template, const char *zone_name, GErr
 void partitioning_free(Partitioning *partitioning);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Partitioning, partitioning_free)
 
+const char *partitioning_template(const Partitioning *partitioning);
 unsigned partitioning_depth(const Partitioning *partitioning);
 /* The text that every partition starts with. */
 const char *partitioning_lead(const Partitioning *partitioning);

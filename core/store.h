@@ -57,6 +57,8 @@ typedef struct {
     /* Whether a file or folder may be made at this key. Makes no request. */
     bool (*check_key)(Store *store, const char *key, GError **error);
     char *(*url)(Store *store, const char *key);
+    /* Where the key's bucket is. May be NULL, and may give NULL. */
+    char *(*region)(Store *store, const char *key);
     /* Whether one recursive listing below `folder` is cheaper than one for each subfolder. */
     bool (*lists_flat)(Store *store, const char *folder);
 

@@ -33,3 +33,11 @@ unsigned part_plan_index(PartPlan plan, uint64_t offset) {
 uint64_t part_plan_capacity(PartPlan plan) {
     return part_plan_get(plan, MOST_PARTS).offset;
 }
+
+Object *put_text(const Transfers *transfers, const Target *target, const char *text,
+                 GError **error) {
+    g_autoptr(Buffer) content = buffer_new(transfers->budget);
+    return buffer_write(content, 0, text, strlen(text), error)
+               ? transfers->store->ops->put(transfers->store, target, content, error)
+               : NULL;
+}

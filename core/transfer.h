@@ -25,3 +25,6 @@ typedef struct {
     uint64_t threshold;   /* files up to this size go up in one request */
     unsigned concurrency; /* the most requests that are in flight */
 } Transfers;
+
+Object *put_text(const Transfers *transfers, const Target *target, const char *text,
+                 GError **error);

@@ -129,12 +129,11 @@ static void marking_free(void *data) {
 }
 
 static bool put_marker(Fs *fs, const char *folder, GError **error) {
-    Store *store = fs->lake->store;
     g_autofree char *token = g_uuid_string_random();
-    g_autoptr(Buffer) nothing = buffer_new(fs->lake->config.transfers.budget);
+
     g_autoptr(GError) failure = NULL;
     Target target = {.key = folder, .token = token, .given_mtime = NO_TIME};
-    g_autoptr(Object) marker = store->ops->put(store, &target, nothing, &failure);
+    g_autoptr(Object) marker = put_text(&fs->lake->config.transfers, &target, "", &failure);
     if (marker)
         ownership_claim_folder(fs, folder);
     return marker || error_code(failure) == EEXIST || error_copy(error, failure);

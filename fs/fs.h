@@ -9,7 +9,10 @@
 #define FS_XATTR_PID "user.hourfs.pid"
 #define FS_XATTR_WRITING "user.hourfs.writing"   /* "1" if a file was just written to */
 #define FS_XATTR_UNSTORED "user.hourfs.unstored" /* a line for each file that was not stored */
-#define FS_XATTR_URL "user.hourfs.url"           /* of any file or folder */
+/* These are of any file or folder. */
+#define FS_XATTR_URL "user.hourfs.url"
+#define FS_XATTR_REGION "user.hourfs.region"
+#define FS_XATTR_PARTITION "user.hourfs.partition" /* the template, where there is a .here */
 #define FS_TYPE "hourfs"
 #define FS_MOST_SOURCES 100
 

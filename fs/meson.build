@@ -33,6 +33,7 @@ fs = declare_dependency(
     'unstored.c',
     'upkeep.c',
     'write_behind.c',
+    'xattr_ops.c',
     dependencies: fs_dependencies,
     include_directories: '..',
   ),

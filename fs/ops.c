@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "fs/in_place.h"
 #include "fs/reading.h"
@@ -11,7 +10,6 @@
 #include "fs/renaming.h"
 #include "fs/request.h"
 #include "fs/rsync.h"
-#include "fs/sources.h"
 
 static void op_init(void *data, struct fuse_conn_info *connection) {
     const Session *session = data;
@@ -169,54 +167,6 @@ static void op_statfs(fuse_req_t request, fuse_ino_t node) {
         fs->lake->store->in_place->measure(fs->lake->store, &space, NULL);
     request_end();
     fuse_reply_statfs(request, &space);
-}
-
-static char *url_of(Fs *fs, NodeId node) {
-    g_auto(Entry) entry = {0};
-    nodes_get(fs->nodes, node, &entry);
-    g_autofree char *key =
-        entry.file ? file_key(entry.file) : g_strdup(entry.object ? entry.object->key : entry.path);
-    return key ? fs->lake->store->ops->url(fs->lake->store, key) : NULL;
-}
-
-static char *xattr_value(Fs *fs, NodeId node, const char *name) {
-    if (g_str_equal(name, FS_XATTR_URL) && fs->lake)
-        return url_of(fs, node);
-    if (node != ROOT_NODE)
-        return NULL;
-    if (g_str_equal(name, FS_XATTR_PID))
-        return g_strdup_printf("%d", getpid());
-    if (g_str_equal(name, FS_XATTR_WRITING))
-        return g_strdup(session_is_writing(fs->session) ? "1" : "0");
-    return g_str_equal(name, FS_XATTR_UNSTORED) ? session_report(fs->session) : NULL;
-}
-
-static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room) {
-    /* On this answer `ls -l` stops asking each file for its label and its access list. */
-    if (!g_str_has_prefix(name, "user.")) {
-        fuse_reply_err(request, EOPNOTSUPP);
-        return;
-    }
-    if (!request_pin(request, node))
-        return;
-    g_autofree char *value = xattr_value(request_fs(request, node), node, name);
-    nodes_unpin(request_fs(request, node)->nodes, node);
-    if (!value)
-        fuse_reply_err(request, ENODATA);
-    else if (room == 0)
-        fuse_reply_xattr(request, strlen(value));
-    else if (room < strlen(value))
-        fuse_reply_err(request, ERANGE);
-    else
-        fuse_reply_buf(request, value, strlen(value));
-}
-
-/* None are listed, or `cp -a` would put a URL on its copy. */
-static void op_listxattr(fuse_req_t request, fuse_ino_t node, size_t room) {
-    if (room == 0)
-        fuse_reply_xattr(request, 0);
-    else
-        fuse_reply_buf(request, NULL, 0);
 }
 
 const struct fuse_lowlevel_ops fs_operations = {

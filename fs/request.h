@@ -57,3 +57,6 @@ void op_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *i
 void op_fsyncdir(fuse_req_t request, fuse_ino_t node, int data_only, struct fuse_file_info *info);
 void op_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode);
 void op_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name);
+
+void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room);
+void op_listxattr(fuse_req_t request, fuse_ino_t node, size_t room);

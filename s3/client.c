@@ -95,6 +95,16 @@ const Endpoint *s3_client_endpoint(const S3Client *client) {
     return &client->endpoint;
 }
 
+static char *region_locked(const S3Client *client, const char *bucket) {
+    const char *region = g_hash_table_lookup(client->regions, bucket);
+    return g_strdup(region ? region : client->default_region);
+}
+
+char *s3_client_region(S3Client *client, const char *bucket) {
+    LOCKED(&client->lock);
+    return region_locked(client, bucket);
+}
+
 bool s3_client_is_anonymous(S3Client *client) {
     LOCKED(&client->lock);
     return !client->credentials;
@@ -122,9 +132,8 @@ static void prepare_attempt(HttpJob *job) {
     S3Client *client = call->client;
     Exchange *exchange = &job->exchange;
     LOCKED(&client->lock);
-    const char *region = g_hash_table_lookup(client->regions, call->bucket);
     g_free(call->signed_region);
-    call->signed_region = g_strdup(region ? region : client->default_region);
+    call->signed_region = region_locked(client, call->bucket);
     call->signed_generation = client->generation;
     call->signed_clock_offset = client->clock_offset;
 

@@ -40,6 +40,9 @@ void s3_client_free(S3Client *client);
 const Endpoint *s3_client_endpoint(const S3Client *client);
 bool s3_client_is_anonymous(S3Client *client);
 
+/* As far as calls have shown. */
+char *s3_client_region(S3Client *client, const char *bucket);
+
 S3Call *s3_call_new(S3Client *client, const char *method, const char *bucket, const char *key);
 void s3_call_free(S3Call *call);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(S3Call, s3_call_free)

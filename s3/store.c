@@ -39,6 +39,15 @@ static char *s3_url(Store *store, const char *key) {
     return g_strconcat("s3://", ((S3Store *)store)->root, key, NULL);
 }
 
+static char *s3_region(Store *base, const char *key) {
+    const S3Store *store = (S3Store *)base;
+    g_autofree char *inner = NULL, *bucket = s3_store_split(store, key, &inner);
+    FolderState state;
+    /* Among all buckets, this one may not have been asked anything yet. */
+    bool is_known = *store->root || (*bucket && store_probe_folder(base, key, &state, NULL));
+    return is_known ? s3_client_region(store->client, bucket) : NULL;
+}
+
 static bool s3_lists_flat(Store *store, const char *folder) {
     return *((S3Store *)store)->root || *folder;
 }
@@ -111,6 +120,7 @@ static const StoreOps s3_ops = {
     .check = s3_check,
     .check_key = s3_check_key,
     .url = s3_url,
+    .region = s3_region,
     .lists_flat = s3_lists_flat,
     .stat = s3_stat,
     .list = s3_list,

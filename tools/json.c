@@ -4,9 +4,13 @@
 
 #include "core/log.h"
 
-void json_add_text(cJSON *object, const char *name, const char *text) {
+cJSON *json_text(const char *text) {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    cJSON_AddItemToObject(object, name, valid ? cJSON_CreateString(valid) : cJSON_CreateNull());
+    return valid ? cJSON_CreateString(valid) : cJSON_CreateNull();
+}
+
+void json_add_text(cJSON *object, const char *name, const char *text) {
+    cJSON_AddItemToObject(object, name, json_text(text));
 }
 
 void json_add_count(cJSON *object, const char *name, uint64_t count) {

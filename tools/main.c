@@ -23,6 +23,9 @@ static const Command commands[] = {
     {"ingest", FOR_INGEST, command_ingest, 2, 2, "SOURCE DEST",
      "land a drop folder's files in hour partitions, each exactly once",
      "hourfs ingest sftp://feeds@partner.example/outbox s3://lake/orders"},
+    {"sct", FOR_SCT, command_sct, 1, 1, "EXPORT",
+     "write a Redshift manifest and COPY for each table of an AWS SCT export",
+     "hourfs sct /mnt/lake/export --iam-role arn:aws:iam::123456789012:role/Access-S3"},
 };
 
 static void print_commands(FILE *out) {

@@ -38,6 +38,20 @@ static const Option table[] = {
     {"shard", FIELD(shard), "I/N", NULL, "0/1", "take share I, from 0, of N"},
     {"dry-run", FIELD(dry_run), NULL, NULL, NULL, "tell what would happen, and change nothing"},
 
+    {.commands = FOR_SCT},
+    {"iam-role", FIELD(iam_role), "ROLE", NULL, NULL,
+     "that Redshift reads as: ARNs, 'default' or 'SESSION'"},
+    {"schema", FIELD(schema), "NAME", NULL, NULL, "load every table into this schema"},
+    {"tables", FIELD(tables), "REGEX", NULL, NULL, "only tables whose schema.table has this in it"},
+    {"copy-options", FIELD(copy_options), "TEXT", NULL, NULL,
+     "instead of the default format options"},
+    {"url", FIELD(url), "S3URL", NULL, NULL, "where in S3 the export is, if not in a mount"},
+    {"manifests", FIELD(manifests), "DIR", NULL, DEFAULT_MANIFESTS,
+     "in the export, unless it is /..., ./... or s3://..."},
+    {"sql", FIELD(sql), "DIR", NULL, "copy-sql", "where the statements go"},
+    {"no-verify", FIELD(no_verify), NULL, NULL, NULL,
+     "do not compare the units' manifests with their chunks"},
+
     {.commands = FOR_INGEST | FOR_SCT},
     {"json", FIELD(json), NULL, NULL, NULL, "report in JSON Lines on stdout"},
 
@@ -49,6 +63,8 @@ static const Option table[] = {
     {"ca-bundle", FIELD(ca_bundle), "FILE", NULL, NULL, "the certificate authorities to trust"},
 
     {.commands = LANDING | FOR_SCT},
+    {"partition", FIELD(partition), "TEMPLATE", NULL, PARTITION_DEFAULT,
+     "where new files land, or 'none'"},
     {"sse", FIELD(sse), "KIND", NULL, NULL, "encrypt with AES256, aws:kms or aws:kms:dsse"},
     {"sse-kms-key", FIELD(sse_kms_key), "KEY", NULL, NULL, "the KMS key; implies aws:kms"},
     {"storage-class", FIELD(storage_class), "CLASS", NULL, NULL, "such as STANDARD_IA"},
@@ -69,8 +85,6 @@ static const Option table[] = {
      "read ahead of opens on servers other than OpenSSH too"},
 
     {.commands = LANDING},
-    {"partition", FIELD(partition), "TEMPLATE", NULL, PARTITION_DEFAULT,
-     "where new files land, or 'none'"},
     {"timezone", FIELD(timezone), "ZONE", NULL, "UTC", "of the partitions"},
     {"lookback", FIELD(lookback), "N", &quantity_count, "1000000",
      "objects of a folder that short names reach back over", "1", "100000000"},

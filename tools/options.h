@@ -16,6 +16,7 @@ typedef enum {
 
 /* A number that is UNSET was not given, and has a default that is not one number. */
 #define UNSET UINT64_MAX
+#define DEFAULT_MANIFESTS "new-manifest-file"
 
 typedef struct {
     const char *endpoint, *region, *profile, *ca_bundle;
@@ -37,6 +38,9 @@ typedef struct {
     const char *processed, *match, *marker, *shard;
     bool delete, keep, dry_run, json;
     uint64_t settle, interval; /* in milliseconds */
+
+    const char *iam_role, *schema, *tables, *copy_options, *url, *manifests, *sql;
+    bool no_verify;
 
     uint64_t uid, gid, umask;
     const char *log_file;

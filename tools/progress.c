@@ -15,8 +15,7 @@
 
 struct Progress {
     const char *things;
-    uint64_t count, bytes;
-    _Atomic uint64_t count_done, bytes_done;
+    _Atomic uint64_t count, bytes, count_done, bytes_done;
     double started;
     bool shown, ending;
     pthread_t painter;
@@ -36,7 +35,7 @@ static void paint(const Progress *progress) {
     g_autoptr(GString) line = g_string_new("[");
     for (int i = 0; i < BAR_WIDTH; i++)
         g_string_append_c(line, i < share * BAR_WIDTH ? '#' : ' ');
-    g_string_append_printf(line, "] %.0f/%" PRIu64 " %s, ", count, progress->count,
+    g_string_append_printf(line, "] %.0f/%" PRIu64 " %s, ", count, (uint64_t)progress->count,
                            progress->things);
     if (progress->bytes > 0)
         g_string_append_printf(line, "%.1f MB/s", bytes / seconds / 1e6);
@@ -54,10 +53,8 @@ static void paint(const Progress *progress) {
 static void *keep_painting(void *data) {
     Progress *progress = data;
     LOCKED(&progress->lock);
-    while (!progress->ending) {
-        paint(progress);
+    for (paint(progress); !progress->ending; paint(progress))
         cond_wait_for(&progress->ended, &progress->lock, FRAME_SECONDS);
-    }
     log_set_status(NULL);
     return NULL;
 }
@@ -68,12 +65,16 @@ Progress *progress_start(const char *things, uint64_t count, uint64_t bytes) {
                            count,
                            bytes,
                            .started = clock_now(),
-                           .shown = count > 0 && isatty(STDERR_FILENO),
+                           .shown = isatty(STDERR_FILENO),
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .ended = PTHREAD_COND_INITIALIZER};
     if (progress->shown)
         progress->painter = thread_start("progress", keep_painting, progress);
     return progress;
+}
+
+void progress_expect(Progress *progress, uint64_t more_things) {
+    progress->count += more_things;
 }
 
 void progress_add(Progress *progress, uint64_t count, uint64_t bytes) {

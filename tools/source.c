@@ -31,6 +31,11 @@ static void source_free(void *data) {
     g_free(source->url);
 }
 
+static void provide_list(Sources *sources) {
+    if (!sources->list)
+        sources->list = g_ptr_array_new_with_free_func(source_free);
+}
+
 Source *sources_add(Sources *sources, const char *name, const char *url, GError **error) {
     Source source = {.url = (char *)url};
     while (source.kind < G_N_ELEMENTS(schemes) &&
@@ -46,8 +51,7 @@ Source *sources_add(Sources *sources, const char *name, const char *url, GError 
     g_auto(SftpAddress) address = {0};
     if (source.kind == SOURCE_SFTP && !sftp_address_parse(&address, location_of(&source), error))
         return NULL;
-    if (!sources->list)
-        sources->list = g_ptr_array_new_with_free_func(source_free);
+    provide_list(sources);
     Source *added =
         g_memdup2(&(Source){g_strdup(name), g_strdup(url), source.kind}, sizeof(Source));
     g_ptr_array_add(sources->list, added);
@@ -108,6 +112,7 @@ static bool check_passwords(const Sources *sources, GError **error) {
 
 bool sources_prepare(Sources *sources, const Options *options, GError **error) {
     sources->options = options;
+    provide_list(sources);
     if (!has_kind(sources, SOURCE_S3) &&
         (options->sse || options->sse_kms_key || options->storage_class))
         return error_set(error, EINVAL, "--sse, --sse-kms-key and --storage-class need s3://");

@@ -13,6 +13,7 @@ def demo(script, env, *arguments):
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("reads the same bytes from") == 5
     assert result.stdout.count("\nsent regions.csv") == 1
+    assert result.stdout.count('COPY "sales"."orders" FROM') == 1
     return result
 
 

@@ -146,9 +146,7 @@ def test_f3_odd_servers(habit, partner, remote, sh, work):
     files = {name: partner.put(name, random_bytes(size, size)) for name, size in sizes.items()}
     remote()
     sh("cp -r $M local; rsync -r $M/ synced")
-    sh(
-        'for n in 1 2 3 4; do cp $M/sub/c $M/$n & p="$p $!"; done; ls $M/sub; for j in $p; do wait $j; done'
-    )
+    sh("(seq 4 | xargs -P4 -I{} cp $M/sub/c $M/{}) & ls $M/sub; wait $!")
     for copy in ("local", "synced"):
         assert {name: (work / copy / name).read_bytes() for name in files} == files
     assert partner.contents() == {**files, **dict.fromkeys("1234", files["sub/c"])}
@@ -196,9 +194,7 @@ def test_f3_a_lost_reply_has_its_effect_once(kind, partner, remote, sh):
     m = remote()
     os.listdir(m)
     partner.server.on(kind, s.obey_then_cut, times=1)
-    sh(
-        "cd $M; mkdir d; cp /dev/null d/new; echo second >>log; mv log d/log; rm gone; chmod 600 d/new"
-    )
+    sh("cd $M; mkdir d; cp /dev/null d/new; echo second >>log; mv log d/; rm gone; chmod 600 d/new")
     assert partner.contents() == {"d/new": b"", "d/log": b"first\nsecond\n"}
     assert partner.line.made == 2
 
