@@ -175,12 +175,12 @@ uint32_t crc32c_extend(uint32_t crc, const void *bytes, size_t length) {
     return ~crc32_iscsi((unsigned char *)bytes, (int)length, ~crc);
 }
 
-static bool add_to_crc(void *crc, const void *piece, size_t length, bool lasting, GError **error) {
+bool crc32c_take_piece(void *crc, const void *piece, size_t length, bool lasting, GError **error) {
     *(uint32_t *)crc = crc32c_extend(*(uint32_t *)crc, piece, length);
     return true;
 }
 
 bool buffer_crc32c(const Buffer *buffer, uint32_t *crc, GError **error) {
     *crc = 0;
-    return buffer_visit(buffer, 0, buffer->length, add_to_crc, crc, error);
+    return buffer_visit(buffer, 0, buffer->length, crc32c_take_piece, crc, error);
 }

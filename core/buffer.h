@@ -41,4 +41,6 @@ bool buffer_copy(const Buffer *buffer, uint64_t offset, Buffer *into, GError **e
 
 /* `crc` is that of the bytes before, or 0. */
 uint32_t crc32c_extend(uint32_t crc, const void *bytes, size_t length);
+/* The same as a PieceVisitor. */
+bool crc32c_take_piece(void *crc, const void *piece, size_t length, bool lasting, GError **error);
 bool buffer_crc32c(const Buffer *buffer, uint32_t *crc, GError **error);

@@ -61,6 +61,8 @@ struct InPlaceOps {
     /* Shortens `length` at the end of the file. */
     bool (*editor_read)(Editor *editor, uint64_t offset, void *out, size_t *length, GError **error);
     Object *(*editor_alter)(Editor *editor, const Alteration *change, GError **error);
+    /* Whether the old file is still in its place. */
+    bool (*editor_replaces)(const Editor *editor);
     /* Waits for the writes, but leaves an old file in its place. */
     bool (*editor_drain)(Editor *editor, GError **error);
     Object *(*editor_settle)(Editor *editor, Settling how, GError **error);
@@ -68,3 +70,10 @@ struct InPlaceOps {
     void (*editor_moved)(Editor *editor, const char *path);
     void (*editor_free)(Editor *editor);
 };
+
+/* As InPlaceOps.open, for any store. */
+static inline Object *store_open(Store *store, Object *listed, uint64_t whole_up_to,
+                                 GError **error) {
+    return store->in_place ? store->in_place->open(store, listed, whole_up_to, error)
+                           : object_ref(listed);
+}

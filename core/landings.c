@@ -27,6 +27,10 @@ char *variant_name(const char *name, uint32_t variant) {
     return g_strdup_printf("%.*s~%u%s", (int)stem, name, variant, name + stem);
 }
 
+char *variant_lead(const char *name) {
+    return g_strdup_printf("%.*s~", (int)stem_length(name), name);
+}
+
 char *variant_parse(const char *name, uint32_t *variant) {
     size_t stem = stem_length(name);
     const char *tilde = memrchr(name, '~', stem);

@@ -29,5 +29,7 @@ bool landing_was_written_as(const Object *object, const char *name);
 
 /* orders.csv.gz as variant 2 is orders~2.csv.gz; as variant 1 it is unchanged. */
 char *variant_name(const char *name, uint32_t variant);
-/* The reverse. */
+/* What all its variants from 2 on start with. */
+char *variant_lead(const char *name);
+/* The reverse of variant_name. */
 char *variant_parse(const char *name, uint32_t *variant);

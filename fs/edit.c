@@ -37,7 +37,10 @@ static bool fail_locked(Edit *edit, GError *cause, GError **error) {
     g_clear_pointer(&edit->editor, ops_of(edit)->editor_free);
     if (edit->path) {
         g_prefix_error(&edit->failure, "'%s' was not stored in full: ", edit->path);
-        unstored_add(edit->fs->unstored, edit->path, edit->failure);
+        if (error_code(cause) == ECANCELED)
+            log_warning("%s", edit->failure->message);
+        else
+            unstored_add(edit->fs->unstored, edit->path, edit->failure);
         edits_remove(edit->fs->edits, edit);
         lake_forget(edit->fs->lake, edit->path);
     }
@@ -54,6 +57,7 @@ static bool settle_locked(Edit *edit, Settling how, GError **error) {
     if (!settled)
         return fail_locked(edit, cause, error);
     g_hash_table_remove_all(edit->owners);
+    edit->closed_size = edit->size;
     edit->closed = how == SETTLE_CLOSE;
     return true;
 }
@@ -122,16 +126,13 @@ void edit_leave(Edit *edit, bool writer) {
     edit->writers -= writer;
     edit->readers -= !writer;
     g_autoptr(GError) error = NULL;
-    if (writer && edit->writers == 0 && !edit->closed &&
-        !settle_locked(edit, edit->readers > 0 ? SETTLE_WRITES : SETTLE_CLOSE, &error))
-        log_error("%s", error->message);
-    if (edit->writers > 0)
+    /* A removed file lives on only in the handle that its readers use. */
+    if (edit->writers > 0 || (edit->readers > 0 && !edit->path && !edit->closed))
         return;
-    edit->closed = true;
+    if (!edit->closed && !settle_locked(edit, SETTLE_CLOSE, &error))
+        log_error("%s", error->message);
     if (edit->readers > 0)
         return;
-    if (edit->editor && !writer)
-        settle_locked(edit, SETTLE_CLOSE, NULL);
     edits_remove(edit->fs->edits, edit);
     g_clear_pointer(&edit->editor, ops_of(edit)->editor_free);
 }
@@ -181,21 +182,67 @@ bool edit_alter(Edit *edit, const Alteration *change, bool *applies, GError **er
     return !*applies || (is_sound_locked(edit, error) && alter_locked(edit, change, error));
 }
 
+static bool flush_locked(Edit *edit, bool last, GError **error) {
+    Store *store = edit->fs->lake->store;
+    if (last && edit->writers == 1 && edit->path)
+        return settle_locked(edit, SETTLE_CLOSE, error);
+    if (last || store->in_place->has_plain_files(store))
+        return settle_locked(edit, SETTLE_WRITES, error);
+    /* Here it may not be possible to go on writing a file once it has taken the old one's place. */
+    GError *cause = NULL;
+    return ops_of(edit)->editor_drain(edit->editor, &cause) || fail_locked(edit, cause, error);
+}
+
 bool edit_flush(Edit *edit, const Caller *caller, pid_t opener, uint64_t inode, GError **error) {
     bool last = !edit->closed && caller_closes_last(caller->pid, opener, inode);
+    bool killed = !edit->closed && caller_was_killed(caller);
     LOCKED(&edit->lock);
     bool wrote = g_hash_table_contains(edit->owners, GSIZE_TO_POINTER(caller->owner)) ||
                  g_hash_table_contains(edit->owners, NULL);
     /* A gateway may report a failure only at the close, so that is not left to the release. */
     last |= wrote && caller->pid == 0;
-    if (last && edit->writers == 1 && edit->readers == 0 && edit->path)
-        return settle_locked(edit, SETTLE_CLOSE, error);
-    return wrote || last ? settle_locked(edit, SETTLE_WRITES, error) : is_sound_locked(edit, error);
+    if (!is_sound_locked(edit, error))
+        return false;
+    if (killed && (wrote || last) && ops_of(edit)->editor_replaces(edit->editor)) {
+        GError *cause = NULL;
+        error_set(&cause, ECANCELED, "its writer was killed, so the old file stays");
+        return fail_locked(edit, cause, error);
+    }
+    return !(wrote || last) || flush_locked(edit, last, error);
+}
+
+Object *edit_reopen(Edit *edit, GError **error) {
+    LOCKED(&edit->lock);
+    Store *store = edit->fs->lake->store;
+    if (!is_sound_locked(edit, error))
+        return NULL;
+    g_autoptr(Object) known =
+        object_new(g_strdup(edit->path ? edit->path : ""), "", edit->size, edit->mtime);
+    g_autoptr(Object) opened =
+        edit->path ? ops_of(edit)->open(store, known, SMALL_FILE_BYTES, NULL) : NULL;
+    if (opened && (opened->size > edit->closed_size ||
+                   (opened->size == edit->closed_size && opened->modified == known->modified)))
+        return g_steal_pointer(&opened);
+    error_set(error, ESTALE, "it was replaced or removed since it was opened");
+    return NULL;
+}
+
+void edit_refresh(Edit *edit, double seconds) {
+    LOCKED(&edit->lock);
+    if (!edit->closed || edit->readers == 0 || !edit->path ||
+        clock_now() < edit->checked_at + seconds)
+        return;
+    Store *store = edit->fs->lake->store;
+    g_autoptr(Object) present = store->ops->look(store, edit->path, NULL);
+    edit->checked_at = clock_now();
+    if (present && present->size > edit->size)
+        edit->size = present->size;
 }
 
 bool edit_sync(Edit *edit, GError **error) {
     LOCKED(&edit->lock);
-    return settle_locked(edit, SETTLE_DISK, error);
+    return edit->closed && edit->writers == 0 ? is_sound_locked(edit, error)
+                                              : settle_locked(edit, SETTLE_DISK, error);
 }
 
 void edit_fail(Edit *edit, const GError *cause) {

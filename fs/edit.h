@@ -21,6 +21,8 @@ struct Edit {
     unsigned readers, writers;
     GHashTable *owners; /* the Caller.owner of each process with bytes that are not settled */
     GError *failure;    /* final */
+    uint64_t closed_size;
+    double checked_at;
 };
 
 /* `flags` are open(2)'s. Gives an edit with one more writer, for edit_leave. */
@@ -40,6 +42,10 @@ bool edit_read(Edit *edit, uint64_t offset, void *out, size_t *length, GError **
 bool edit_alter(Edit *edit, const Alteration *change, bool *applies, GError **error);
 /* As file_flush. */
 bool edit_flush(Edit *edit, const Caller *caller, pid_t opener, uint64_t inode, GError **error);
+/* For its readers once it is closed: the file as InPlaceOps.open gives it, and its size, looked up
+ * once in so many seconds. */
+Object *edit_reopen(Edit *edit, GError **error);
+void edit_refresh(Edit *edit, double seconds);
 bool edit_sync(Edit *edit, GError **error);
 /* Fails every later call. A file that it was to replace stays. */
 void edit_fail(Edit *edit, const GError *cause);

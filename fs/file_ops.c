@@ -63,14 +63,15 @@ void op_read(fuse_req_t request, fuse_ino_t node, size_t length, off_t offset,
     Handle *handle = handle_of(info);
     g_autoptr(GError) error = NULL;
     g_auto(View) view = {0};
-    g_autofree char *copy = handle->reader ? NULL : g_malloc(length);
     request_allow_interrupt(request);
-    bool read = !handle->reader ? handle_read(handle, (uint64_t)offset, copy, &length, &error)
-                                : reading_view(handle, (uint64_t)offset, length, &view, &error);
+    bool read = reading_take_over(handle, &error);
+    g_autofree char *copy = handle->reader ? NULL : g_malloc(MAX(length, 1));
+    read = read && (copy ? handle_read(handle, (uint64_t)offset, copy, &length, &error)
+                         : reading_view(handle, (uint64_t)offset, length, &view, &error));
     request_end();
     if (!read)
         request_reply(request, error, "read", node, NULL);
-    else if (!handle->reader)
+    else if (copy)
         fuse_reply_buf(request, copy, length);
     else
         fuse_reply_iov(request, (struct iovec *)(void *)view.pieces->data, (int)view.pieces->len);

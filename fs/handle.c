@@ -28,7 +28,8 @@ static Handle *handle_new(Fs *fs, NodeId node, Entry *entry, bool writes, const 
 }
 
 static void handle_free(Handle *handle) {
-    g_clear_pointer(&handle->reader, reader_free);
+    if (handle->reader)
+        reader_free(handle->reader);
     g_clear_pointer(&handle->file, file_unref);
     g_clear_pointer(&handle->edit, edit_unref);
     g_free(handle);

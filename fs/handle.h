@@ -14,8 +14,8 @@ typedef struct {
     bool cached;                /* the kernel's page cache serves its reads */
     _Atomic double reached_end; /* when a read last found nothing more */
 
-    /* It has one of these. */
-    Reader *reader;
+    /* It starts with one of these. One that reads an edit gets a reader once that is closed. */
+    Reader *_Atomic reader;
     File *file;
     Edit *edit;
 } Handle;

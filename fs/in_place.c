@@ -54,12 +54,16 @@ bool in_place_make_folder(Fs *fs, const char *folder, uint32_t mode, Entry *made
     return adopt(fs, folder, object, failure, made, error);
 }
 
+static uint64_t link_of(const char *path, const char *target) {
+    return key_hash(path) + 3 * key_hash(target);
+}
+
 bool in_place_make_link(Fs *fs, const char *path, const char *target, Entry *made, GError **error) {
     Store *store = fs->lake->store;
     g_autoptr(GError) failure = NULL;
     Object *object = store->in_place->make_link(store, path, target, &failure);
     if (object)
-        recent_add(fs->own, key_hash(target));
+        recent_add(fs->own_links, link_of(path, target));
     return adopt(fs, path, object, failure, made, error);
 }
 
@@ -82,7 +86,7 @@ char *in_place_read_link(Fs *fs, const char *path, GError **error) {
     Store *store = fs->lake->store;
     g_autofree char *target = store->in_place->read_link(store, path, error);
     if (!target || fs->options->unsafe_links || stays_inside(path, target) ||
-        recent_has(fs->own, key_hash(target)))
+        recent_has(fs->own_links, link_of(path, target)))
         return g_steal_pointer(&target);
     error_set(error, EPERM,
               "it points to '%s', which would be a file of this host; --unsafe-links allows that",
@@ -175,6 +179,11 @@ static void note_renamed(Fs *fs, const Entry *from, const char *key, Entry *to) 
     g_autoptr(NameTable) table = folder_cache_peek(catalog_cache(fs->lake->catalog), folder);
     const Row *row = table ? name_table_find(table, key_name(from->path)) : NULL;
     g_autoptr(Object) moved = row ? row_to_object(row, g_strdup(key)) : NULL;
+    Store *store = fs->lake->store;
+    g_autofree char *target =
+        from->kind == KIND_LINK ? store->in_place->read_link(store, key, NULL) : NULL;
+    if (target && recent_has(fs->own_links, link_of(from->path, target)))
+        recent_add(fs->own_links, link_of(key, target));
     if (key_is_folder(key)) {
         lake_forget_below(fs->lake, from->path);
         lake_forget_below(fs->lake, key);

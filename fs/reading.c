@@ -79,6 +79,17 @@ bool reading_begin(Handle *handle, const Entry *entry, GError **error) {
     return true;
 }
 
+bool reading_take_over(Handle *handle, GError **error) {
+    if (handle->reader || handle->writes || !handle->edit || !handle->edit->closed)
+        return true;
+    g_autoptr(Object) opened = edit_reopen(handle->edit, error);
+    Reader *none = NULL,
+           *reader = opened ? reader_new(&handle->fs->lake->config.transfers, opened) : NULL;
+    if (reader && !atomic_compare_exchange_strong(&handle->reader, &none, reader))
+        reader_free(reader);
+    return opened != NULL;
+}
+
 /* The first read at the end asks nothing, as that is how every program finishes. */
 static bool may_have_grown(Handle *handle, uint64_t offset, uint64_t size) {
     if ((uint64_t)nodes_status(handle->fs->nodes, handle->node).info.st_size > size)
@@ -102,6 +113,10 @@ bool reading_view(Handle *handle, uint64_t offset, size_t length, View *view, GE
 
 void reading_refresh(Fs *fs, NodeId node) {
     Store *store = fs->lake->store;
+    g_auto(Entry) entry = {0};
+    nodes_get(fs->nodes, node, &entry);
+    if (entry.edit && entry.edit->closed)
+        edit_refresh(entry.edit, FOLLOW_SECONDS);
     g_autoptr(Object) opened = nodes_take_due(fs->nodes, node, FOLLOW_SECONDS);
     g_autoptr(Object) grown = opened ? store->in_place->follow(store, opened, NULL) : NULL;
     if (grown)

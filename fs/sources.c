@@ -26,6 +26,7 @@ Fs *fs_new(Session *session, const char *name, Lake *lake) {
     fs->folders = folders_new(fs);
     fs->unstored = unstored_new();
     fs->own = recent_new(OWNERSHIP_SECONDS, 1000000);
+    fs->own_links = recent_new(365 * 86400, 1000000);
     fs->looked_up = recent_new(3600, 100000);
     fs->forgotten = recent_new(10, 100000);
     fs->read_by = recent_new(7 * 86400, 100000);
@@ -79,8 +80,8 @@ void fs_free(Fs *fs) {
     g_clear_pointer(&fs->edits, edits_free);
     folders_free(fs->folders);
     unstored_free(fs->unstored);
-    Recent *sets[] = {fs->own,          fs->looked_up, fs->forgotten, fs->read_by,
-                      fs->placeholders, fs->failed,    fs->promised};
+    Recent *sets[] = {fs->own,     fs->own_links,    fs->looked_up, fs->forgotten,
+                      fs->read_by, fs->placeholders, fs->failed,    fs->promised};
     for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
         recent_free(sets[i]);
     g_free(fs);

@@ -47,6 +47,7 @@ struct Fs {
     WriteBehind *write_behind; /* NULL to write through */
 
     Recent *own;          /* what this mount stored, and so may remove */
+    Recent *own_links;    /* the links that it made, which may lead anywhere */
     Recent *looked_up;    /* paths, for guessing where an rsync temporary file will go */
     Recent *forgotten;    /* short names that a copy tool has cleared and is about to write */
     Recent *read_by;      /* which process read which short name */

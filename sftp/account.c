@@ -159,6 +159,18 @@ bool account_says_yes(const Account *account, const char *keyword) {
     return value && !g_str_equal(value, "no") && !g_str_equal(value, "false");
 }
 
+bool account_shares_server(const Account *account, const Account *other) {
+    static const char *const keywords[] = {"proxyjump", "proxycommand", "hostkeyalias"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keywords); i++)
+        if (g_strcmp0(account_setting(account, keywords[i]), account_setting(other, keywords[i])) !=
+            0)
+            return false;
+    /* A ProxyCommand may go by the alias. */
+    return g_str_equal(account->host, other->host) && g_str_equal(account->port, other->port) &&
+           (!account_setting(account, "proxycommand") ||
+            g_str_equal(account->destination, other->destination));
+}
+
 char *account_ciphers(const Account *account, bool for_libssh2) {
     const char *configured = account_setting(account, "ciphers");
     g_auto(GStrv) ciphers = g_strsplit(configured ? configured : "", ",", -1);

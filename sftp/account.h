@@ -23,6 +23,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 /* NULL if it is unset or "none". */
 const char *account_setting(const Account *account, const char *keyword);
 bool account_says_yes(const Account *account, const char *keyword);
+/* Whether both lead to one server, by the same way. */
+bool account_shares_server(const Account *account, const Account *other);
 /* The configured ciphers, with the fastest first. */
 char *account_ciphers(const Account *account, bool for_libssh2);
 /* Changes when a key or a file of known hosts does. */

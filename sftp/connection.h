@@ -26,7 +26,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_unref)
  */
 Future *connection_send(Connection *connection, Call *call);
 
-/* For a call that opens something, and that its caller has stopped waiting for. */
+/* For a call that opens something, which its caller has no more use for. */
 void connection_disown_handle(Connection *connection, Future *opening);
 
 bool connection_is_cut(Connection *connection);

@@ -117,6 +117,10 @@ static bool run_errand(SftpEditor *editor, const Errand *errand, GError **error)
     return false;
 }
 
+bool sftp_editor_replaces(const Editor *base) {
+    return ((const SftpEditor *)base)->stand_in != NULL;
+}
+
 bool sftp_editor_drain(Editor *base, GError **error) {
     return run_errand((SftpEditor *)base, &(Errand){0}, error);
 }
@@ -143,6 +147,7 @@ bool sftp_editor_write(Editor *base, uint64_t offset, const void *data, size_t l
                        GError **error) {
     SftpEditor *editor = (SftpEditor *)base;
     editor->is_closed = false;
+    editor->attributes.mtime = (uint32_t)(time_now() / NANOS_PER_SECOND);
     return outflow_write(&editor->flow, offset, data, length, error);
 }
 
@@ -171,7 +176,7 @@ bool sftp_editor_read(Editor *base, uint64_t offset, void *out, size_t *length, 
 
 Object *sftp_editor_alter(Editor *base, const Alteration *change, GError **error) {
     SftpEditor *editor = (SftpEditor *)base;
-    Errand errand = {attributes_of_alteration(change, time_now())};
+    Errand errand = {attributes_of_alteration(change, editor->attributes.mtime * NANOS_PER_SECOND)};
     errand.change.mode |= OWNER_ACCESS;
     if (!run_errand(editor, &errand, error))
         return NULL;
@@ -186,6 +191,10 @@ Object *sftp_editor_settle(Editor *base, Settling how, GError **error) {
     if (errand.closes && editor->owed_mode != SAME_MODE)
         errand.change = (Attributes){HAS_MODE, .mode = editor->owed_mode};
     if (!(errand.closes && editor->is_closed) && !run_errand(editor, &errand, error))
+        return NULL;
+    /* Other servers may be unable to rename an open file. */
+    if (editor->stand_in && !errand.closes && !pool_is_openssh(editor->flow.store->pool) &&
+        !run_errand(editor, &(Errand){.closes = true}, error))
         return NULL;
     if (editor->stand_in && !sftp_rename(base->store, editor->stand_in, editor->key, true, error))
         return NULL;

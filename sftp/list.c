@@ -51,10 +51,10 @@ static bool take_batch(Pass *pass, Future *batch, bool *ended, GError **error) {
     /* Past the end, some servers complain. */
     if (!reply && code != ENODATA && (!*ended || code == CUT || code == EINTR))
         return error_copy(error, failure);
-    *ended |= !reply;
+    *ended |= !reply || reply->names->len == 0;
     for (unsigned i = 0; reply && i < reply->names->len; i++)
         take_name(pass, &g_array_index(reply->names, Name, i));
-    pass->seen += reply ? MAX(reply->names->len, 100) : 0;
+    pass->seen += reply ? reply->names->len : 0;
     return pass->seen <= MOST_NAMES ||
            error_set(error, EFBIG, "the folder has more than %d names", MOST_NAMES);
 }

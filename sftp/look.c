@@ -31,9 +31,11 @@ bool attributes_add_type(SftpStore *store, Connection *connection, const char *k
         return true;
     g_autofree char *path = sftp_path(store, key);
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Remote) folder =
-        remote_open(store->pool, connection, call_on_path(FXP_OPENDIR, FXP_HANDLE, path), &failure);
-    attributes->mode |= folder ? S_IFDIR : S_IFREG;
+    /* It takes no slot, as its caller may hold the only one. */
+    g_autoptr(Future) opening =
+        connection_send(connection, call_on_path(FXP_OPENDIR, FXP_HANDLE, path));
+    attributes->mode |= future_wait(opening, &failure) ? S_IFDIR : S_IFREG;
+    connection_disown_handle(connection, opening);
     int code = error_code(failure);
     return (code != CUT && code != EINTR) || error_copy(error, failure);
 }

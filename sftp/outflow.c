@@ -156,8 +156,15 @@ static Remote *use_first_lane(Outflow *flow, Attempt *attempt) {
     bool sound = flow->lanes->len > 0;
     for (unsigned i = 1; i < flow->lanes->len; i++)
         sound &= !connection_is_cut(remote_connection(flow->lanes->pdata[i]));
-    return sound && remote_use(flow->lanes->pdata[0]) ? flow->lanes->pdata[0]
-                                                      : resume(flow, attempt);
+    if (sound && remote_use(flow->lanes->pdata[0]))
+        return flow->lanes->pdata[0];
+    Remote *file = resume(flow, attempt);
+    /* Once the lost writes are through, it must append again. */
+    while (file && flow->writes.length > 0 && (flow->flags & FXF_APPEND)) {
+        remote_rest(file);
+        file = outflow_close(flow, attempt) ? resume(flow, attempt) : NULL;
+    }
+    return file;
 }
 
 Remote *outflow_use(Outflow *flow, Attempt *attempt) {

@@ -28,6 +28,7 @@ struct Pool {
     double retry_seconds;
     unsigned most;
     atomic_bool needs_ssh, is_openssh, needs_secret;
+    atomic_uint hang_ups;            /* on the password since it last got in */
     _Atomic uint64_t accepted_stamp; /* of the credentials that last got in */
 
     pthread_mutex_t lock;
@@ -58,7 +59,7 @@ Pool *pool_new(Account *account, const SftpOptions *options) {
     Pool *pool = g_atomic_rc_box_new(Pool);
     *pool = (Pool){.account = account,
                    .secrets = secrets_new(options->password, options->passphrase),
-                   .slots = slots_new(),
+                   .slots = slots_new(!options->opens_once),
                    .diallers = workers_new("dial", options->connections),
                    .retry_seconds = options->retry_seconds,
                    .most = options->connections,
@@ -144,7 +145,7 @@ static Transport *open_transport(Pool *pool, Dial *dial, GError **error) {
 }
 
 static Connection *connect_once(Pool *pool, Dial *dial, uint64_t stamp, GError **error) {
-    dial->login.has_worked = stamp == pool->accepted_stamp;
+    dial->login.has_worked = stamp == pool->accepted_stamp && pool->hang_ups == 0;
     Transport *transport = open_transport(pool, dial, error);
     g_clear_error(&dial->login.lack);
     Connection *connection = transport ? connection_new(transport, dial->patience) : NULL;
@@ -153,6 +154,7 @@ static Connection *connect_once(Pool *pool, Dial *dial, uint64_t stamp, GError *
     if (connection) {
         pool->is_openssh = connection_is_openssh(connection);
         pool->accepted_stamp = stamp;
+        pool->hang_ups = 0;
         pool->needs_secret = dial->login.was_asked;
     }
     return connection;
@@ -177,6 +179,8 @@ static void prune_locked(Pool *pool) {
 
 static void add_locked(Pool *pool, Connection *connection) {
     pool->takes_several = pool->connections->len > 0;
+    if (isinf(pool->fewer_until))
+        pool->fewer_until = 0;
     g_ptr_array_add(pool->connections, connection);
     g_clear_error(&pool->failure);
     pool->backoff = (Retry){0};
@@ -188,6 +192,7 @@ static void note_failure_locked(Pool *pool, const Dial *dial, uint64_t stamp, co
     double pause = 0;
     pool->backoff.patience = INFINITY;
     retry_after_failure(&pool->backoff, clock_now(), &pause);
+    pool->hang_ups += dial->login.gave_password;
     if (error_code(cause) == EACCES)
         pause = dial->login.gave_password ? INFINITY : REFUSAL_SECONDS;
     if (!pool->failure || error_code(cause) == EACCES)
@@ -214,6 +219,8 @@ static void run_dial(void *data) {
         allow_fewer_locked(pool, failure->message);
     else if (!pool->stopped)
         note_failure_locked(pool, &job->dial, stamp, failure);
+    if (error_code(failure) == EACCES && job->dial.login.gave_password)
+        pool->fewer_until = INFINITY;
     if (pool->stopped)
         g_ptr_array_set_size(pool->connections, 0);
     pthread_cond_broadcast(&pool->changed);
@@ -243,7 +250,7 @@ bool pool_start(Pool *pool, GError **error) {
 /* One more at first, in case the server, or the credential, is good for only one. */
 static void grow_locked(Pool *pool) {
     unsigned most = clock_now() < pool->fewer_until ? pool->fewer : pool->most;
-    if (!pool->takes_several)
+    if (!pool->takes_several || pool->needs_secret)
         most = MIN(most, pool->connections->len + 1);
     while (pool->connections->len + pool->dials->len < most)
         dial_locked(pool);

@@ -6,14 +6,19 @@
 #include "core/sync.h"
 
 #define SLOT_POLL_SECONDS 0.002
+/* One that has rested for less is in the middle of a transfer. */
+#define RESTED_SECONDS 0.25
+#define LONGEST_PROBE_SECONDS 5.0
 
 struct Slots {
     pthread_mutex_t probing; /* held while a lower limit is tried out */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    unsigned limit, open, waiters;
-    GQueue resting; /* of Remote, the longest first */
-    GQueue closing; /* of Future */
+    unsigned limit, open;
+    bool evicts;
+    double unsure_until; /* the limit is only a guess, and holds until then; else 0 */
+    GQueue resting;      /* of Remote, the longest first */
+    GQueue closing;      /* of Future */
 };
 
 struct Remote {
@@ -24,13 +29,14 @@ struct Remote {
 
     unsigned users;
     GList rest;
+    double rests_since;
     Future *closed;
 };
 
-Slots *slots_new(void) {
+Slots *slots_new(bool evicts) {
     Slots *slots = g_new(Slots, 1);
     *slots = (Slots){PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                     UINT_MAX};
+                     UINT_MAX, .evicts = evicts};
     return slots;
 }
 
@@ -60,21 +66,32 @@ static void close_locked(Remote *remote) {
     pthread_cond_broadcast(&slots->changed);
 }
 
+/* On a mere guess a file being written stays open, since a gateway would publish it. */
+static void evict_locked(Slots *slots) {
+    for (const GList *link = slots->evicts ? slots->resting.head : NULL; link; link = link->next) {
+        Remote *remote = link->data;
+        if (clock_now() > remote->rests_since + RESTED_SECONDS &&
+            !(remote->has_writes && slots->unsure_until)) {
+            close_locked(remote);
+            return;
+        }
+    }
+}
+
 /* Tells how many others there are. */
 static bool take_slot(Slots *slots, unsigned *others, GError **error) {
     LOCKED(&slots->lock);
-    bool patient = true;
-    slots->waiters++;
-    while (patient && (*others = taken_locked(slots)) >= slots->limit) {
-        if (slots->open >= slots->limit && slots->resting.length > 0)
-            close_locked(g_queue_peek_head(&slots->resting));
+    while ((*others = taken_locked(slots)) >= slots->limit &&
+           !(slots->unsure_until && clock_now() > slots->unsure_until)) {
+        if (slots->open >= slots->limit)
+            evict_locked(slots);
         cond_wait_for(&slots->changed, &slots->lock,
                       slots->closing.length > 0 ? SLOT_POLL_SECONDS : GIVE_UP_POLL_SECONDS);
-        patient = future_may_keep_waiting(error);
+        if (!future_may_keep_waiting(error))
+            return false;
     }
-    slots->waiters--;
-    slots->open += patient;
-    return patient;
+    slots->open++;
+    return true;
 }
 
 static unsigned return_slot(Slots *slots) {
@@ -102,32 +119,42 @@ static Remote *open_in_slot(Slots *slots, Connection *connection, Call *open, un
     return remote;
 }
 
-static unsigned set_limit(Slots *slots, unsigned limit) {
+static unsigned set_limit(Slots *slots, unsigned limit, bool is_sure) {
     LOCKED(&slots->lock);
     unsigned before = slots->limit;
     slots->limit = limit;
+    slots->unsure_until = is_sure               ? 0
+                          : slots->unsure_until ? slots->unsure_until
+                                                : clock_now() + LONGEST_PROBE_SECONDS;
     pthread_cond_broadcast(&slots->changed);
     return before;
+}
+
+static bool refuses_folder_too(Slots *slots, Connection *connection) {
+    g_autoptr(Call) open = call_on_path(FXP_OPENDIR, FXP_HANDLE, ".");
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Remote) folder = open_in_slot(slots, connection, open, &(unsigned){0}, &failure);
+    return error_code(failure) == REFUSED;
 }
 
 /* A server has no word for "too many". It is taken to mean that if it gives in with fewer. */
 static Remote *open_among_fewer(Slots *slots, Connection *connection, Call *open, unsigned others,
                                 GError **error) {
     LOCKED(&slots->probing);
-    unsigned before = set_limit(slots, 1), unused;
+    bool is_sure = refuses_folder_too(slots, connection);
+    unsigned before = set_limit(slots, 1, false), beside;
     for (unsigned limit = MIN(others, before);; limit /= 2) {
-        set_limit(slots, limit);
+        set_limit(slots, limit, is_sure);
         g_autoptr(GError) failure = NULL;
-        Remote *remote = open_in_slot(slots, connection, open, &unused, &failure);
+        Remote *remote = open_in_slot(slots, connection, open, &beside, &failure);
+        if (!remote && limit > 1 && error_code(failure) == REFUSED)
+            continue;
+        set_limit(slots, remote ? limit : before, true);
         if (remote && limit < before)
             log_debug("keeping to %u open files", limit);
-        if (remote)
-            return remote;
-        if (limit == 1 || error_code(failure) != REFUSED) {
-            set_limit(slots, before);
+        if (!remote)
             error_copy(error, failure);
-            return NULL;
-        }
+        return remote;
     }
 }
 
@@ -172,11 +199,7 @@ void remote_unref(Remote *remote) {
 bool remote_use(Remote *remote) {
     Slots *slots = remote->slots;
     LOCKED(&slots->lock);
-    /* Else a long transfer would keep everybody else out. */
-    while (slots->waiters > 0 && remote->users > 0 && !remote->closed)
-        cond_wait_for(&slots->changed, &slots->lock, GIVE_UP_POLL_SECONDS);
-    if (connection_is_cut(remote->connection) ||
-        (slots->waiters > 0 && slots->open >= slots->limit))
+    if (connection_is_cut(remote->connection))
         close_locked(remote);
     if (!remote->closed && remote->users++ == 0)
         g_queue_unlink(&slots->resting, &remote->rest);
@@ -186,6 +209,7 @@ bool remote_use(Remote *remote) {
 void remote_rest(Remote *remote) {
     Slots *slots = remote->slots;
     LOCKED(&slots->lock);
+    remote->rests_since = clock_now();
     if (--remote->users == 0 && !remote->closed)
         g_queue_push_tail_link(&slots->resting, &remote->rest);
     pthread_cond_broadcast(&slots->changed);

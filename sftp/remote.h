@@ -7,7 +7,8 @@
 
 typedef struct Remote Remote;
 
-Slots *slots_new(void);
+/* Unless it `evicts`, those that open wait for the others to close. */
+Slots *slots_new(bool evicts);
 void slots_free(Slots *slots);
 
 /* Takes over the call that opens it. It is in use until remote_rest. */

@@ -133,15 +133,29 @@ static char *logged(const Child *child, const char *start) {
     return found ? g_strndup(found + strlen(line), strcspn(found + strlen(line), "\r\n")) : NULL;
 }
 
+/* ssh starts a prompt with whom it is for. Until it has reached the server, that is a jump host,
+ * whose own ssh may write to the same log. */
+static bool is_from_server(const Child *child, const Account *account, const char *prompt) {
+    g_autofree char *reached = logged(child, "Authenticating to ");
+    g_autofree char *proxy = logged(child, "Executing proxy");
+    const char *alias = account_setting(account, "hostkeyalias");
+    g_autofree char *name = g_strdup_printf("%s@%s", account->user, alias ? alias : account->host);
+    const char *start = prompt + (*prompt == '(');
+    if (account->own_command && !*account->user && strchr(start, '@'))
+        start = strchr(start, '@');
+    bool is_named =
+        g_str_has_prefix(start, name) && start[strlen(name)] && strchr("')", start[strlen(name)]);
+    return reached && (!proxy || is_named);
+}
+
 /* False if ssh had to be stopped, because it would take silence for an empty password. */
-static bool answer_question(Child *child, int listener, Login *login) {
+static bool answer_question(Child *child, const Account *account, int listener, Login *login) {
     AUTO_CLOSE int asker = -1;
     g_autofree char *prompt = askpass_take(listener, &asker);
     if (!prompt)
         return true;
     read_remarks(child);
-    /* Until ssh has reached the server, the questions are those of jump hosts. */
-    g_autofree char *reached = logged(child, "Authenticating to ");
+    bool reached = is_from_server(child, account, prompt);
     bool for_key = g_str_has_prefix(prompt, "Enter passphrase for key");
     g_autoptr(Secret) answer = for_key   ? login_answer_passphrase(login, prompt)
                                : reached ? login_answer_server(login, prompt)
@@ -180,13 +194,14 @@ static bool explain(Child *child, const Login *login, GError **error) {
                      "ssh ended%s%s", said->len ? ":" : "", said->str);
 }
 
-static bool await_first_byte(Child *child, int listener, Dial *dial, GError **error) {
+static bool await_first_byte(Child *child, const Account *account, int listener, Dial *dial,
+                             GError **error) {
     for (;;) {
         struct pollfd events[] = {
             {child->socket, POLLIN}, {listener, POLLIN}, {child->remarks, POLLIN}};
         if (poll(events, G_N_ELEMENTS(events), (int)(dial->patience * 1000)) == 0)
             return error_set(error, CUT, "the server was silent for %.0f s", dial->patience);
-        if (events[1].revents && !answer_question(child, listener, &dial->login))
+        if (events[1].revents && !answer_question(child, account, listener, &dial->login))
             return login_refused(&dial->login, error);
         read_remarks(child);
         if (!events[0].revents)
@@ -208,7 +223,7 @@ Transport *ssh_command_dial(const Account *account, Dial *dial, GError **error) 
     bool connected =
         listener >= 0 && start(child, account, environment, error) &&
         (dial_watch(dial, child->socket) || error_set(error, CUT, "it was called off")) &&
-        await_first_byte(child, listener, dial, error);
+        await_first_byte(child, account, listener, dial, error);
     dial_watch(dial, -1);
     if (!connected) {
         child_close(&child->transport);

@@ -155,6 +155,7 @@ static const InPlaceOps in_place_ops = {
     .editor_write = sftp_editor_write,
     .editor_read = sftp_editor_read,
     .editor_alter = sftp_editor_alter,
+    .editor_replaces = sftp_editor_replaces,
     .editor_drain = sftp_editor_drain,
     .editor_settle = sftp_editor_settle,
     .editor_moved = sftp_editor_moved,
@@ -169,8 +170,7 @@ static Pool *find_pool(Account *given, const SftpOptions *options, const GPtrArr
     for (unsigned i = 0; i < others->len; i++) {
         const SftpStore *other = others->pdata[i];
         const Account *theirs = other->store.ops == &sftp_ops ? pool_account(other->pool) : NULL;
-        if (!theirs || !g_str_equal(theirs->host, account->host) ||
-            !g_str_equal(theirs->port, account->port))
+        if (!theirs || !account_shares_server(theirs, account))
             continue;
         if (g_str_equal(theirs->user, account->user))
             return pool_ref(other->pool);

@@ -21,7 +21,8 @@ typedef struct {
     SecretSource password, passphrase;
     unsigned connections;
     double retry_seconds;
-    bool prefetch; /* whatever the server is, a read does not consume a file */
+    bool prefetch;   /* whatever the server is, a read does not consume a file */
+    bool opens_once; /* no file is closed to make room for another, as that might consume it */
     Budget *budget;
 } SftpOptions;
 

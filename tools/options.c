@@ -205,7 +205,8 @@ static bool parse_option(Options *options, CommandBit command, char ***words, GE
 }
 
 bool options_parse(Options *options, CommandBit command, char **words, GError **error) {
-    *options = (Options){.arguments = g_ptr_array_new(),
+    *options = (Options){.command = command,
+                         .arguments = g_ptr_array_new(),
                          .fuse_options = g_ptr_array_new(),
                          .strings = g_string_chunk_new(256)};
     for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++)

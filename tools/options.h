@@ -19,6 +19,7 @@ typedef enum {
 #define DEFAULT_MANIFESTS "new-manifest-file"
 
 typedef struct {
+    CommandBit command;
     const char *endpoint, *region, *profile, *ca_bundle;
     bool anonymous;
     const char *sse, *sse_kms_key, *storage_class;

@@ -175,6 +175,7 @@ static Store *open_sftp(const Sources *sources, const Source *source, const GPtr
         .connections = (unsigned)options->connections,
         .retry_seconds = retry_seconds(options),
         .prefetch = options->prefetch,
+        .opens_once = options->command != FOR_MOUNT,
         .budget = sources->budget,
     };
     g_auto(SftpAddress) address = {0};

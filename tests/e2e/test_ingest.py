@@ -81,9 +81,10 @@ def test_i2_markers(mode, partner, ingest):
     assert partner.contents() == {**stays, **({} if mode else processed(files))}
 
 
-def test_i2_a_kept_marker_vouches_only_for_its_own_file(partner, ingest):
+@pytest.mark.parametrize("mode", ["--keep", "--delete"])
+def test_i2_a_marker_vouches_only_for_its_own_file(mode, partner, ingest):
     partner.put("a", b"half of the next", 100), partner.put("a.done", b"", 900)
-    assert ingest("--marker=.done", "--keep") == {"a": "left"}
+    assert ingest("--marker=.done", mode) == {"a": "left"}
 
 
 @pytest.mark.parametrize("template", [[], ["--partition=none"]])

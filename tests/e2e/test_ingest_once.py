@@ -82,10 +82,10 @@ def test_i4_killed_while_retiring(kind, nth, mode, obeyed, partner, ingest):
             return s.obey_then_cut(request) if obeyed else s.CUT
 
     partner.server.on(kind, kill)
-    run = ingest.start("--prefetch", *mode)
+    run = ingest.start(*mode)
     assert run.wait() == -signal.SIGKILL and run.communicate()
     wait_until(lambda: not any(t.is_active() for t in partner.server._transports), "the cut")
-    ingest("--prefetch", *mode, hours_later=1)
+    ingest(*mode, hours_later=1)
     check_once(ingest, files, None if "--delete" in mode else "processed/")
     assert not (partner / "d0/f0.csv.ok").exists()
 
@@ -123,12 +123,12 @@ def test_a_file_that_changes_during_the_transfer(change, local, partner, ingest,
 @on_scripted
 @pytest.mark.parametrize("mode", [[], ["--delete"]])
 def test_a_delivery_that_slips_in_before_the_move_still_lands(mode, partner, ingest):
-    partner.put("f", b"first", 900)
+    partner.put("f", b"8 bytes!", 900)
     partner.server.on("RENAME", lambda request: partner.put("f", b"the next") and None, times=1)
-    ingest("--prefetch", *mode)
+    ingest(*mode)
     assert partner.contents() == {"f": b"the next"}
-    ingest("--prefetch", *mode, hours_later=1)
-    assert ingest.by_name() == {"f": [b"first", b"the next"]}
+    ingest(*mode, hours_later=1)
+    assert ingest.by_name() == {"f": [b"8 bytes!", b"the next"]}
 
 
 def test_i4_started_twice(partner, ingest, proxy):
@@ -235,3 +235,30 @@ def test_a_hundred_thousand_files(partner, ingest, tmp_path_factory):
         assert b"100000 landed" in run.communicate()[1] and run.returncode == 0
     mock.stop()
     assert len(keys) == count == sum(len(names) for *_, names in os.walk(partner / "processed"))
+
+
+@on_scripted
+def test_a_locked_file_does_not_cost_a_mailbox_the_one_being_read(partner, ingest):
+    partner.server.consumes = True
+    large = partner.put("large", random_bytes(20 * MIB))
+    partner.put("locked", b"x")
+    partner.server.on("OPEN", lambda request: request.name == "locked" and s.status(s.FAILURE))
+    assert ingest("--memory=16M", status=1) == {"large": "landed", "locked": "failed"}
+    assert ingest.by_name() == {"large": [large]}
+
+
+@on_scripted
+@pytest.mark.parametrize("mode, retired", [([], "processed/"), (["--delete"], None)])
+def test_a_gateway_whose_renames_change_the_time(mode, retired, partner, ingest):
+    files = deliver(partner, 3)
+    partner.server.on("RENAME", lambda request: os.utime(request.path))
+    ingest(*mode)
+    check_once(ingest, files, retired)
+
+
+def test_without_partitions_a_removed_object_hides_no_later_one(partner, ingest, bucket):
+    for age, content in [(900, b"one"), (800, b"two")]:
+        partner.put("f.csv", content, age)
+        ingest("--keep", "--partition=none")
+    bucket.delete("f.csv")
+    assert ingest("--keep", "--partition=none") == {"f.csv": "already landed"}

@@ -271,3 +271,34 @@ def test_sigterm_keeps_what_was_written_and_the_file_being_replaced(partner, rem
         code_of(lambda: os.close(file))
     time.sleep(0.1)
     assert partner.contents() == {"log": b"text", "old": b"old"} and "not stored" in m.log
+
+
+@on_scripted
+def test_a_refused_open_closes_no_file_that_is_being_written(partner, remote):
+    partner.put("locked", b"x")
+    partner.server.on("OPEN", lambda request: request.name == "locked" and s.status(s.FAILURE))
+    m = remote()
+    with open(m / "f", "wb", 0) as file:
+        file.write(b"half")
+        assert code_of((m / "locked").read_bytes) == errno.EREMOTEIO
+        assert "f" not in partner.server.seen("CLOSE")
+        with open(m / "f", "rb"):
+            file.close()
+            wait_until(lambda: "f" in partner.server.seen("CLOSE"), "the writer's close")
+
+
+@on_scripted
+def test_an_appender_goes_on_appending_after_a_cut(partner, remote):
+    partner.server.on("WRITE", s.CUT, times=1)
+    with open(remote() / "log", "ab", 0) as ours, open(partner / "log", "ab", 0) as theirs:
+        for _ in range(2):
+            ours.write(b"ours\n")
+            os.fsync(ours.fileno())
+            theirs.write(b"theirs\n")
+    assert (partner / "log").read_bytes() == b"ours\ntheirs\n" * 2
+
+
+@on_scripted
+def test_a_batch_of_no_names_ends_a_listing(partner, remote):
+    partner.server.on("READDIR", s.names())
+    assert os.listdir(remote()) == []

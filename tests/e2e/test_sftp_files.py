@@ -230,5 +230,29 @@ def test_links_cannot_lead_to_this_hosts_files(partner, remote, work):
     assert (m / "dot/sub/inner").read_bytes() == b"remote"
     assert "--unsafe-links" in m.log
     assert (remote("--unsafe-links") / "absolute").read_text() == "local"
+    (m / "sub/deep").mkdir(), (m / "sub/deep/own").symlink_to("../../x")
+    with pytest.raises(PermissionError):
+        os.readlink(m / "sub/up")
     (m / "own").symlink_to("/no/where")
     assert os.readlink(m / "own") == os.readlink(partner / "own") == "/no/where"
+
+
+def test_w5_a_killed_overwrite_leaves_the_old_file(partner, remote, sh):
+    partner.put("f", b"old", age=100)
+    before, m = (partner / "f").stat().st_mtime, remote()
+    sh.fails("""perl -e 'open F, ">", "$ENV{M}/f"; syswrite F, "half"; kill 9, $$'""")
+    sh("touch -a $M/f")
+    assert partner.contents() == {"f": b"old"} and (partner / "f").stat().st_mtime == int(before)
+    m.unmount()
+
+
+def test_a_reader_that_joined_a_writer_sees_later_appends(partner, remote, sh):
+    m = remote()
+    writer = open(m / "log", "wb", 0)
+    writer.write(b"one\n")
+    with open(m / "log", "rb", 0) as reader:
+        with writer:
+            assert reader.read() == b"one\n"
+        sh("echo two >>$M/log")
+        wait_until(lambda: os.fstat(reader.fileno()).st_size == 8, "the new size")
+        assert reader.read() == b"two\n"

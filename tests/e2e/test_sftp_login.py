@@ -225,7 +225,9 @@ def test_f1_a_jump_host(partner, partner_of, openssh, remote):
 
 
 def test_f2_a_jump_host_never_gets_the_password(partner, partner_of, scripted, refused):
-    jump_through(partner_of(scripted), partner)
+    jump = partner_of(scripted)
+    jump.client.set(LogLevel="DEBUG")
+    jump_through(jump, partner)
     assert "no terminal" in refused(HOURFS_SFTP_PASSWORD="for the partner")
     assert scripted.guesses == []
 
@@ -265,3 +267,12 @@ def test_a_server_that_is_down_fails_the_mount_at_once(through_ssh, partner, ref
     force_ssh(partner, through_ssh)
     partner.line.go_down()
     assert "cannot connect to partner" in refused() and partner.line.made == 1
+
+
+def test_aliases_that_go_another_way_share_no_connection(partner, env, work):
+    block = partner.client.config.read_text().replace("Host partner", "Host other")
+    with open(partner.client.config, "a") as config:
+        config.write(f"{block}ProxyCommand false\n")
+    sources = [f"a={partner.url}", f"b=sftp://other{partner.root}"]
+    result = hourfs("mount", *sources, work, *partner.options, env=env)
+    assert result.returncode == 1 and "cannot connect to other" in result.stderr

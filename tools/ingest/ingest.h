@@ -12,7 +12,7 @@
  * that finds one takes it for the delivery that it was. */
 #define SET_ASIDE_PREFIX ".hourfs-ingest-"
 
-#define NO_MARKER "no marker yet"
+#define NO_MARKER "no marker yet, or an older one"
 #define NOT_REACHED "the run ended first"
 
 typedef enum { AFTER_MOVE, AFTER_DELETE, AFTER_KEEP } Afterwards;

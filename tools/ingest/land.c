@@ -136,9 +136,8 @@ static Object *open_settled(const Job *job, Object *listed, GError **error) {
     Store *store = job->from.store;
     if ((job->settle > 0 || !store->in_place) && !check_unchanged(store, listed, false, error))
         return NULL;
-    if (!store->in_place)
-        return object_ref(listed);
-    g_autoptr(Object) opened = store->in_place->open(store, listed, READ_WHOLE_BYTES, error);
+
+    g_autoptr(Object) opened = store_open(store, listed, READ_WHOLE_BYTES, error);
     /* Some servers describe an open file otherwise, and on some it is gone once it is read. */
     return opened && (object_same(opened, listed) || check_unchanged(store, listed, true, error))
                ? g_steal_pointer(&opened)

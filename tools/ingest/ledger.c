@@ -1,9 +1,11 @@
 #include "tools/ingest/ledger.h"
 
-/* Others may have landed the name since, but hardly more often than this, and each of the same size
- * costs a request. */
+/* Others may have landed the name since, but hardly more often than this. */
 #define MOST_LANDINGS 64
-#define MOST_OF_SAME_SIZE 8
+/* Each of the same size costs a request. Past the newest few, one that was stored long before the
+ * file was made is taken for another. */
+#define ALWAYS_ASKED 8
+#define CLOCK_ERROR (2 * 86400 * NANOS_PER_SECOND)
 
 bool ledger_has_time(const Object *suspect, const Object *file) {
     int64_t ours = file->modified, theirs = object_mtime(suspect);
@@ -28,12 +30,25 @@ static bool find_exact(Lake *lake, const char *path, uint32_t variant, Object **
     return catalog_find(lake->catalog, folder, name, found, error);
 }
 
+/* The highest that there is, by the listing: earlier ones may have been taken away. */
 static bool count_exact(Lake *lake, const char *path, uint32_t *count, GError **error) {
-    for (*count = 0;; ++*count) {
-        g_autoptr(Object) found = NULL;
-        if (!find_exact(lake, path, *count + 1, &found, error))
-            return false;
-        if (!found)
+    const char *name = key_name(path);
+    g_autofree char *folder = key_parent(path);
+    g_autoptr(NameTable) table = catalog_list(lake->catalog, folder, error);
+    if (!table)
+        return false;
+    *count = name_table_find(table, name) != NULL;
+
+    g_autofree char *lead = variant_lead(name);
+    for (size_t limit = 4;; limit *= 4) {
+        g_autoptr(GPtrArray) rows = name_table_range(table, lead, limit, false);
+        unsigned i = 0;
+        for (; i < rows->len && g_str_has_prefix(((Row *)rows->pdata[i])->name, lead); i++) {
+            uint32_t variant;
+            g_autofree char *plain = variant_parse(((Row *)rows->pdata[i])->name, &variant);
+            *count = g_str_equal(plain, name) ? MAX(*count, variant) : *count;
+        }
+        if (i < limit)
             return true;
     }
 }
@@ -60,19 +75,22 @@ bool ledger_find(Lake *lake, const char *path, const Object *file, GPtrArray *su
     uint32_t variant = 0;
     if (!lands && !count_exact(lake, path, &variant, error))
         return false;
-    for (unsigned seen = 0, asked = 0; seen < MOST_LANDINGS && asked < MOST_OF_SAME_SIZE; seen++) {
+    for (unsigned seen = 0; seen < MOST_LANDINGS; seen++) {
         g_autoptr(Object) listed = NULL, landing = NULL;
         if (lands ? !landings_find(lake->landings, folder, key_name(path), NULL, passed, &listed,
                                    error)
                   : variant > 0 && !find_exact(lake, path, variant--, &listed, error))
             return false;
-        if (!listed)
+        if (!listed && variant == 0)
             return true;
+        if (!listed)
+            continue;
         g_free(passed);
         passed = g_strdup(listed->key);
-        if (listed->size != file->size || key_is_folder(listed->key))
+        if (listed->size != file->size || key_is_folder(listed->key) ||
+            (seen >= ALWAYS_ASKED &&
+             listed->modified < MIN(file->modified, time_now()) - CLOCK_ERROR))
             continue;
-        asked++;
         if (!store_stat(lake->store, listed->key, &landing, error))
             return false;
         if (landing && (!lands || landing_was_written_as(landing, key_name(path))) &&

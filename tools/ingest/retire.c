@@ -3,14 +3,10 @@
 #include <sys/stat.h>
 
 #include "core/in_place.h"
+#include "core/reader.h"
 #include "core/sync.h"
 
 #define MOST_RACES 100
-
-/* A gateway to an object store renames by copying. */
-static bool renames_keep_times(Store *store) {
-    return !store->in_place || store->in_place->has_plain_files(store);
-}
 
 static bool make_folders(Store *store, const char *folder, GError **error) {
     g_autoptr(Object) present = NULL;
@@ -93,43 +89,62 @@ static bool has_changed(GError **error) {
     return error_set(error, ESTALE, "it has changed");
 }
 
+static bool has_landed_bytes(const Job *job, const Arrival *arrival, Object *moved, bool *same,
+                             GError **error) {
+    g_autoptr(Object) opened = store_open(job->from.store, moved, SMALL_FILE_BYTES, error);
+    g_autoptr(Reader) reader = opened ? reader_new(&job->from, opened) : NULL;
+    uint32_t crc = 0;
+    if (!reader || !reader_pour(reader, 0, opened->size, crc32c_take_piece, &crc, error))
+        return false;
+    *same = opened->size == arrival->size && crc == arrival->crc;
+    return true;
+}
+
 /* The next delivery may take the name between the check and the move, so what was moved is checked
  * too. If it is that one, it goes where the next run finds it. */
-static bool move_checked(Pass *pass, Arrival *arrival, GError **error) {
-    Store *store = pass->job->from.store;
-    g_autofree char *target = move_to_processed(pass, arrival->listed->key, arrival->path, error);
+static bool check_moved(const Job *job, const Arrival *arrival, const char *key, GError **error) {
+    Store *store = job->from.store;
     g_autoptr(Object) moved = NULL;
-    if (!target)
-        return false;
     /* A folder that takes files but shows none leaves nothing to check. */
-    store_stat(store, target, &moved, NULL);
-    if (!moved ||
-        (moved->size == arrival->listed->size && moved->modified == arrival->listed->modified) ||
-        (moved->size == arrival->size && !renames_keep_times(store))) {
-        arrival->moved_to = g_steal_pointer(&target);
+    store_stat(store, key, &moved, NULL);
+    bool fits = !moved || moved->size == arrival->listed->size;
+    bool same = !moved || (fits && moved->modified == arrival->listed->modified);
+    /* A gateway to an object store renames by copying, which gives a new time. */
+    if (!same && fits && !has_landed_bytes(job, arrival, moved, &same, error))
+        return error_prefix(error, "it is '%s' now, which cannot be checked: ", key);
+    if (same)
         return true;
-    }
     g_autofree char *aside = aside_key(arrival);
-    if (store->ops->rename(store, target, arrival->path, false, NULL) ||
-        store->ops->rename(store, target, aside, false, NULL))
+    if (store->ops->rename(store, key, arrival->path, false, NULL) || g_str_equal(key, aside) ||
+        store->ops->rename(store, key, aside, false, NULL))
         return has_changed(error);
     return error_set(
         error, EIO,
         "a newer file of that name was moved to '%s' instead, and has not landed; move it back",
-        target);
+        key);
 }
 
-/* Likewise. Where it cannot be set aside, the check comes just before. */
-static bool delete_checked(Store *store, const Arrival *arrival, GError **error) {
+static bool move_checked(Pass *pass, Arrival *arrival, GError **error) {
+    g_autofree char *target = move_to_processed(pass, arrival->listed->key, arrival->path, error);
+    if (!target || !check_moved(pass->job, arrival, target, error))
+        return false;
+    arrival->moved_to = g_steal_pointer(&target);
+    return true;
+}
+
+/* Where it cannot be set aside, the check comes just before. */
+static bool delete_checked(const Job *job, const Arrival *arrival, GError **error) {
+    Store *store = job->from.store;
     const Object *listed = arrival->listed;
     g_autofree char *aside = aside_key(arrival);
-    bool is_aside =
-        g_str_equal(aside, listed->key) ||
-        (renames_keep_times(store) && store->ops->rename(store, listed->key, aside, false, NULL));
-    if (store->ops->remove(store, is_aside ? aside : listed->key, listed->version, error))
+    if (g_str_equal(aside, listed->key) ||
+        !store->ops->rename(store, listed->key, aside, false, NULL))
+        return store->ops->remove(store, listed->key, listed->version, error);
+    if (!check_moved(job, arrival, aside, error))
+        return false;
+    if (store->ops->remove(store, aside, NULL, error))
         return true;
-    if (is_aside)
-        store->ops->rename(store, aside, arrival->path, false, NULL);
+    store->ops->rename(store, aside, arrival->path, false, NULL);
     return false;
 }
 
@@ -158,7 +173,7 @@ bool retire_arrival(Pass *pass, Arrival *arrival, GError **error) {
     if (!present)
         return true;
     g_autoptr(GError) failure = NULL;
-    if (job->afterwards == AFTER_DELETE ? delete_checked(store, arrival, &failure)
+    if (job->afterwards == AFTER_DELETE ? delete_checked(job, arrival, &failure)
                                         : move_checked(pass, arrival, &failure))
         return true;
     /* A mailbox server takes it away by itself, a moment after it was read. */

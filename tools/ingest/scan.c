@@ -22,6 +22,8 @@ static bool locate_processed(Scan *scan, GError **error) {
         root ? store->ops->real_path(store, scan->job->processed, &failure) : NULL;
     if (!root || (failure && error_code(failure) == EIO && !error_copy(error, failure)))
         return false;
+    if (!folder && g_path_is_absolute(scan->job->processed))
+        folder = g_strdup(scan->job->processed);
     if (folder && key_covers(folder, root))
         return error_set(error, EINVAL, "--processed must not be the source, or a folder above it");
     if (folder && key_covers(root, folder))
@@ -99,9 +101,9 @@ static void pair_with_marker(void *item, void *data) {
     if (arrival->decided || !g_str_equal(arrival->listed->key, arrival->path))
         return;
     Object *marker = g_hash_table_lookup(scan->markers, arrival->path);
-    /* Where markers stay, an old one is about the file that was there before. */
-    if (marker && scan->job->afterwards == AFTER_KEEP &&
-        marker->modified < arrival->listed->modified)
+    /* An older one is about the file that was there before. */
+    if (marker && (double)(arrival->listed->modified - marker->modified) / NANOS_PER_SECOND >
+                      scan->job->settle)
         marker = NULL;
     object_assign(&arrival->marker, marker);
     arrival->lacks_marker = !marker;
