@@ -99,14 +99,9 @@ static bool temp_file_failed(const Budget *budget, GError **error) {
 }
 
 static bool open_temp_file_locked(Budget *budget, GError **error) {
-    if (budget->temp_fd >= 0)
-        return true;
-    g_autofree char *path = g_build_filename(budget->temp_dir, "hourfs-XXXXXX", NULL);
-    budget->temp_fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
     if (budget->temp_fd < 0)
-        return temp_file_failed(budget, error);
-    unlink(path);
-    return true;
+        budget->temp_fd = io_open_temporary(budget->temp_dir);
+    return budget->temp_fd >= 0 || temp_file_failed(budget, error);
 }
 
 Block *block_new(Budget *budget, bool in_memory, GError **error) {

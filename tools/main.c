@@ -26,6 +26,9 @@ static const Command commands[] = {
     {"sct", FOR_SCT, command_sct, 1, 1, "EXPORT",
      "write a Redshift manifest and COPY for each table of an AWS SCT export",
      "hourfs sct /mnt/lake/export --iam-role arn:aws:iam::123456789012:role/Access-S3"},
+    {"watch", FOR_WATCH, command_watch, 1, 1, "SOURCE",
+     "pass on the records of new CSV and Parquet files",
+     "hourfs watch s3://lake/orders --primary-key id --sink postgresql:///shop --table orders"},
 };
 
 static void print_commands(FILE *out) {

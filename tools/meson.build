@@ -1,4 +1,10 @@
-tools_dependencies = [core, s3, sftp, fs, dependency('libcjson', include_type: 'system')]
+tools_dependencies = [core, s3, sftp, fs, dependency('dl')]
+foreach name : ['libcjson', 'libcrypto', 'libzstd', 'sqlite3', 'zlib']
+  tools_dependencies += dependency(name, include_type: 'system')
+endforeach
+# Only its header: watch loads it if it is needed.
+libpq = dependency('libpq', include_type: 'system')
+tools_dependencies += libpq.partial_dependency(compile_args: true, includes: true)
 tools = declare_dependency(
   link_with: static_library(
     'tools',
@@ -28,6 +34,28 @@ tools = declare_dependency(
     'source.c',
     'stop.c',
     'unmount.c',
+    'watch/command.c',
+    'watch/csv.c',
+    'watch/csv_layout.c',
+    'watch/csv_scan.c',
+    'watch/decode.c',
+    'watch/duck.c',
+    'watch/escape.c',
+    'watch/exec_sink.c',
+    'watch/file_sink.c',
+    'watch/footer.c',
+    'watch/input.c',
+    'watch/library.c',
+    'watch/news.c',
+    'watch/parquet.c',
+    'watch/poll.c',
+    'watch/postgres_sink.c',
+    'watch/query.c',
+    'watch/records.c',
+    'watch/rows.c',
+    'watch/shape.c',
+    'watch/shape_read.c',
+    'watch/state.c',
     dependencies: tools_dependencies,
     include_directories: '..',
   ),

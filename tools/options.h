@@ -43,6 +43,11 @@ typedef struct {
     const char *iam_role, *schema, *tables, *copy_options, *url, *manifests, *sql;
     bool no_verify;
 
+    const char *format, *delimiter, *encoding, *primary_key, *file_name_attribute, *transform,
+        *sink, *table, *state;
+    uint64_t skip_lines;
+    bool no_header, pad_rows, once;
+
     uint64_t uid, gid, umask;
     const char *log_file;
     bool foreground, verbose, help;

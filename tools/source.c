@@ -17,6 +17,11 @@ const char *source_local_folder(const Source *source) {
     return source->kind == SOURCE_LOCAL ? location_of(source) : NULL;
 }
 
+const char *source_key_in_url(const char *url) {
+    return strchr(strstr(url, "://") + strlen("://"), '/') +
+           g_str_has_prefix(url, schemes[SOURCE_S3]);
+}
+
 /* Not /tmp, which is often memory. */
 char *source_temp_folder(void) {
     const char *given = g_getenv("TMPDIR");

@@ -34,5 +34,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sources, sources_clear)
 
 /* The folder that a local source names, or NULL. */
 const char *source_local_folder(const Source *source);
+/* The key in a bucket, or the path, that an object's URL has. */
+const char *source_key_in_url(const char *url);
 /* Where bytes go that do not fit in memory. */
 char *source_temp_folder(void);

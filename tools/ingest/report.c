@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/sync.h"
 #include "tools/json.h"
+#include "tools/source.h"
 
 #define NAMES_SHOWN 3
 
@@ -84,9 +85,7 @@ static void print_json(const Job *job, const Arrival *arrival) {
     g_autofree char *url = url_of(job->to.transfers.store, arrival->key);
     g_autofree char *checksum =
         arrival->has_crc ? g_strdup_printf("crc32c:%08" PRIx32, arrival->crc) : NULL;
-    /* As the bucket has it, with the destination's prefix. */
-    const char *key =
-        url ? strchr(strstr(url, "://") + 3, '/') + g_str_has_prefix(url, "s3:") : NULL;
+    const char *key = url ? source_key_in_url(url) : NULL;
     g_autoptr(cJSON) line = cJSON_CreateObject();
     json_add_text(line, "source", source);
     json_add_text(line, "key", key);

@@ -1,0 +1,23 @@
+/* Turns one stored file into records. Safe from any thread. */
+#pragma once
+
+#include "tools/watch/csv.h"
+#include "tools/watch/duck.h"
+#include "tools/watch/records.h"
+
+typedef enum { FORMAT_BY_NAME, FORMAT_CSV, FORMAT_PARQUET } Format;
+
+typedef struct {
+    Transfers transfers;
+    Format format;
+    CsvOptions csv;
+    const char *encoding;  /* NULL for UTF-8 */
+    const char *transform; /* may be NULL */
+    RecordStyle style;
+    Duck *duck;
+    const char *temp_folder;
+} Decoder;
+
+/* EBADMSG if the file is at fault, and ESTALE if it has changed since it was listed. The records
+ * borrow `file_name`. */
+Records *decode_file(const Decoder *decoder, Object *listed, const char *file_name, GError **error);
