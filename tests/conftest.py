@@ -7,10 +7,12 @@ from rig.ingest import Ingest
 from rig.minio import Minio
 from rig.mount import Mount
 from rig.partner import Partner
+from rig.postgres import Postgres
 from rig.proxy import Proxy
 from rig.scripted import Scripted
 from rig.ssh import OpenSsh, ProFtpd
 from rig.users import Clock, Shell
+from rig.watch import Watch
 
 
 @pytest.fixture(scope="session")
@@ -148,6 +150,20 @@ def remote(partner, mount):
 @pytest.fixture
 def ingest(partner, bucket, proxy, clock, env):
     return Ingest(partner, bucket, proxy.url, clock, env)
+
+
+@pytest.fixture
+def watch(work, env, proxy):
+    """Watches the local folder `work`, until a test gives it another `source`."""
+    made = Watch(work, proxy.url, env)
+    yield made
+    made.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
 
 
 def pytest_unconfigure(config):

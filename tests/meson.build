@@ -6,4 +6,4 @@ endforeach
 executable('relay', 'bench/relay.c', dependencies: core)
 
 # pytest builds these again with libFuzzer. Here they are only compiled, for the linters.
-static_library('fuzz', 'fuzz/sftp_reply.c', dependencies: tools)
+static_library('fuzz', 'fuzz/csv.c', 'fuzz/parquet_footer.c', 'fuzz/sftp_reply.c', dependencies: tools)

@@ -9,7 +9,7 @@ from pathlib import Path
 from rig.common import MIB
 from rig.minio import Minio
 
-from . import ingest_rows, sct_rows, sftp_rows  # noqa: F401
+from . import ingest_rows, sct_rows, sftp_rows, watch_rows  # noqa: F401
 from .contenders import LONGEST_RUN_SECONDS, Result
 from .rows import ROWS
 from .site import Site, link

@@ -13,7 +13,7 @@ from .sftp_peers import Far
 from .sftp_rows import RCLONE_LARGE, folder_with_large_file, mixed_tree, rclone_to_bucket
 
 
-def movers(site, source, check, rclone_options, baseline=True):
+def movers(site, source, check, rclone_options, baseline):
     far = Far(site)
 
     def hourfs(folder, bucket):
@@ -55,7 +55,14 @@ RCLONE_SMALL = ["--transfers=4", "--checkers=4"]
 @row("P9", "ingest 500 files of 16 KiB", "lan", "wan")
 def ingest_small(site):
     source = small_files(site.scratch, 500)
-    return movers(site, source, lambda bucket: check_small(bucket, source), RCLONE_SMALL)
+    near = site.profile == "lan"
+    return movers(site, source, lambda bucket: check_small(bucket, source), RCLONE_SMALL, near)
+
+
+@row("P9-script", "ingest 50 of them, as many as the script has time for", "wan", most_runs=1)
+def ingest_few(site):
+    source = small_files(site.scratch, 50)
+    return movers(site, source, lambda bucket: check_small(bucket, source), RCLONE_SMALL, True)
 
 
 @row("P9-tree", "ingest 300 files of 1 KiB to 4 MiB in 40 folders", "wan")
@@ -67,4 +74,6 @@ def ingest_tree(site):
 @row("P10-ingest", "ingest 1 GiB", "lan", "wan")
 def ingest_large(site):
     source = folder_with_large_file(site.scratch)
-    return movers(site, source, lambda bucket: check_large(bucket, site), RCLONE_LARGE)
+    # On lan the script does not finish in the time allowed.
+    far = site.profile == "wan"
+    return movers(site, source, lambda bucket: check_large(bucket, site), RCLONE_LARGE, far)

@@ -94,7 +94,7 @@ def test_the_manual_has_every_option(env):
         return set(re.findall(r"^\| `(--[a-z-]+)|, `(--[a-z-]+)", (ROOT / page).read_text(), re.M))
 
     shared = {first or second for first, second in options_in("docs/configuration.md")}
-    pages = {"mount": "configuration", "ingest": "ingest", "sct": "sct"}
+    pages = {"mount": "configuration", "ingest": "ingest", "sct": "sct", "watch": "watch"}
     for command, page in pages.items():
         usage = hourfs(command, "--help", env=env).stdout
         options = set(re.findall(r"^  (?:-\w, )?(--[a-z-]+)", usage, re.M))

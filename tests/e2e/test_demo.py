@@ -14,6 +14,7 @@ def demo(script, env, *arguments):
     assert result.stdout.count("reads the same bytes from") == 5
     assert result.stdout.count("\nsent regions.csv") == 1
     assert result.stdout.count('COPY "sales"."orders" FROM') == 1
+    assert result.stdout.count('"__op":"insert"') == result.stdout.count('"__op":"update"') == 1
     return result
 
 

@@ -9,6 +9,14 @@ from rig.common import ROOT
 
 BUFFERS = ["core/buffer.c", "core/budget.c", "core/io.c", "core/object.c"]
 TARGETS = {
+    "csv": (
+        ["core/log.c", *(f"tools/watch/{name}.c" for name in ("csv", "csv_layout", "csv_scan"))],
+        [b'\0\xef\xbb\xbf"a",b\r\n1,"x ""y""\r\nz"\r\n', b"\2sep=;\nTitle\n\na;b;c\n1;2;3\n"],
+    ),
+    "parquet_footer": (
+        ["tools/watch/footer.c"],
+        [b"\x15\2\x19\x2c\x48\1r\x15\2\0\x15\4\x38\1t\x6c\x8c\x11\x1c\x3c\0\0\0\0\0\0"],
+    ),
     "sftp_reply": (
         ["sftp/wire.c", *BUFFERS],
         [b"\x68\0\0\0\1\0\0\0\1\0\0\0\1a\0\0\0\0\x80\0\0\x0f" + bytes(32), b"\x65" + bytes(16)],

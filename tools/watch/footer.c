@@ -137,6 +137,10 @@ static Leaf rewrite_leaf(Field *element, bool raw) {
     for (int unit = 1; unit <= UNIT_NANOS; unit++)
         if (member_of(member_of(time, 2), unit).type)
             element[LOGICAL] = field_of(T_STRUCT, times[unit], 8);
+    if (member_of(member_of(time, 2), UNIT_NANOS).type) {
+        element[LOGICAL] = raw ? (Field){0} : element[LOGICAL];
+        return LEAF_NANOS;
+    }
     bool is_utc_nanos =
         member_of(stamp, 1).type == T_TRUE && member_of(member_of(stamp, 2), UNIT_NANOS).type;
     if (is_utc_nanos)
@@ -191,7 +195,7 @@ static bool rewrite_schema(Footer *footer, Cursor *cursor, uint64_t count, bool 
             open[++depth] = number_in(element[CHILDREN]);
         } else {
             Leaf leaf = rewrite_leaf(element, raw);
-            footer->has_int96 |= leaf == LEAF_INT96;
+            footer->has_nanos |= leaf == LEAF_INT96 || leaf == LEAF_NANOS;
             g_array_append_val(footer->leaves, leaf);
         }
         while (depth > 0 && open[depth] == 0)

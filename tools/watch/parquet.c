@@ -112,7 +112,7 @@ bool parquet_as_records(Parquet *parquet, const DuckSession *session, const char
     if (!put_footer(parquet, &footer, false, error))
         return false;
     /* SQL gets these in microseconds, so they are first read to see that nothing is lost. */
-    if (footer.has_int96 &&
+    if (footer.has_nanos &&
         (!read_raw(parquet, session, true, &(Rows){ignore_columns, ignore_row}, error) ||
          !put_footer(parquet, &again, false, error)))
         return false;

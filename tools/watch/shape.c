@@ -43,6 +43,8 @@ static void make_leaf(Shape *shape, int id, Leaves *leaves, GString *cast) {
     if (leaf == LEAF_INT96 && id == DUCK_BLOB) {
         shape->form = FORM_INT96;
         shape->sql_type = "timestamp";
+    } else if (leaf == LEAF_NANOS && id == DUCK_BIGINT) {
+        *shape = (Shape){FORM_TIME, "time", NANOS_PER_SECOND, false, leaves->only_micros};
     } else if (leaf == LEAF_UTC && shape->form == FORM_TIMESTAMP) {
         shape->is_utc = true;
         shape->sql_type = "timestamptz";

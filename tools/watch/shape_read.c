@@ -5,6 +5,7 @@
 
 #define SECONDS_PER_DAY 86400
 #define JULIAN_DAY_OF_1970 2440588
+#define MOST_DAYS 100000000
 #define INT96_BYTES 12
 #define SCRATCH_BYTES 63
 
@@ -116,10 +117,13 @@ static char *put_int96(char *out, const Shape *shape, Value bytes, GError **erro
     memcpy(&raw, bytes.bytes, MIN(bytes.length, INT96_BYTES));
     int64_t nanos = GINT64_FROM_LE(raw.nanos),
             days = (int64_t)GINT32_FROM_LE(raw.day) - JULIAN_DAY_OF_1970;
-    if (!shape->only_micros || (nanos % 1000 == 0 && nanos >= 0 && ABS(days) < 100000000))
+    /* Spark overflows as it writes a year past 287,000, which then looks like one long ago. */
+    if (ABS(days) > MOST_DAYS)
+        error_set(error, EBADMSG, "an INT96 time is out of range");
+    else if (shape->only_micros && (nanos % 1000 != 0 || nanos < 0))
+        error_set(error, EBADMSG, "an INT96 time has nanoseconds that --transform cannot keep");
+    else
         return put_moment(out, days, nanos, NANOS_PER_SECOND, false);
-    error_set(error, EBADMSG,
-              "an INT96 time has nanoseconds, or a year, that --transform cannot keep");
     return NULL;
 }
 
@@ -129,6 +133,11 @@ static char *put_temporal(char *out, const Shape *shape, uint64_t row, GError **
     int64_t value = shape->form == FORM_DATE ? ((const int32_t *)shape->data)[row]
                                              : ((const int64_t *)shape->data)[row];
     int64_t endless = shape->form == FORM_DATE ? INT32_MAX : INT64_MAX;
+    if (shape->form == FORM_TIME && shape->only_micros && shape->per_second == NANOS_PER_SECOND &&
+        value % 1000 != 0) {
+        error_set(error, EBADMSG, "a time of day has nanoseconds that --transform cannot keep");
+        return NULL;
+    }
     if (shape->form == FORM_TIME && value >= 0 && value <= shape->per_second * SECONDS_PER_DAY)
         return put_time(out, (uint64_t)value, (uint64_t)shape->per_second);
     if (shape->form == FORM_TIME) {

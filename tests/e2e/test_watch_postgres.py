@@ -1,0 +1,96 @@
+"""The PostgreSQL sink, against a real server."""
+
+import subprocess
+
+import pytest
+from rig.common import wait_until
+from rig.watch import FILE, with_arrow
+
+
+@pytest.fixture
+def shop(postgres):
+    database = postgres.database()
+    database.sink = ["--sink", database.url, "--table", "orders"]
+    return database
+
+
+def test_it_creates_the_table_adds_columns_and_quotes_every_name(watch, work, shop):
+    odd = 'x"); DROP TABLE t; --'
+    quoted = odd.replace('"', '""')
+    (work / "1.csv").write_text(f'select,"{quoted}"\n007,"a,""b""\n\\.\n\\N"\n\\.,\n')
+    (work / "2.csv").write_text("New,select\né,3\n")
+    watch("--sink", shop.url, "--table", odd)
+    assert shop.rows(f'SELECT * FROM "{quoted}"') == [
+        {"select": "007", odd: 'a,"b"\n\\.\n\\N', FILE: "1.csv", "New": None},
+        {"select": "\\.", odd: "", FILE: "1.csv", "New": None},
+        {"select": "3", odd: None, FILE: "2.csv", "New": "é"},
+    ]
+
+
+def test_parquet_columns_keep_their_types(watch, work, shop):
+    with_arrow(
+        "pq.write_table(pa.table({'n': [2**62, None], 'd': [Decimal('1.10'), None],"
+        "'f': [float('nan'), 0.5], 't': pa.array([1, None], pa.timestamp('us', 'UTC')),"
+        "'b': [True, None]}), 'a.parquet')",
+        work,
+    )
+    watch(*shop.sink)
+    assert shop("SELECT n + 1, d * 2, f * 2, t + '1 day', NOT b FROM orders").splitlines() == [
+        f"{2**62 + 1}|2.20|NaN|1970-01-02 00:00:00.000001+00|f",
+        "||1||",
+    ]
+
+
+def test_a_primary_key_upserts_and_the_last_row_wins(watch, work, shop):
+    shop("CREATE TABLE orders (id int PRIMARY KEY, sum numeric, note text DEFAULT 'kept')")
+    (work / "1.csv").write_text("ID,Sum\n1,5\n2,6\n2,7\n")
+    (work / "2.csv").write_text("ID,Sum\n1,\n3,8\n")
+    watch(*shop.sink, "--primary-key=id")
+    rows = shop("SELECT id, sum, note FROM orders ORDER BY id")
+    assert rows.split() == ["1||kept", "2|7|kept", "3|8|kept"]
+
+
+def test_a_file_that_the_table_refuses_leaves_no_row_and_is_tried_again(watch, work, shop):
+    shop("CREATE TABLE orders (id int)")
+    (work / "1.csv").write_text("id\n1\nx\n")
+    (work / "2.csv").write_text("id\n2\n")
+    watch(*shop.sink, status=1)
+    assert "1.csv" in watch.said and shop("SELECT id FROM orders") == "2"
+    shop("ALTER TABLE orders ALTER id TYPE text")
+    watch(*shop.sink)
+    assert shop("SELECT id FROM orders ORDER BY id").split() == ["1", "2", "x"]
+
+
+def test_a_crash_between_the_two_commits_duplicates_nothing(watch, work, shop):
+    # The commit itself takes a second, and goes through after the watcher has been killed.
+    shop(
+        f"CREATE TABLE orders (id text PRIMARY KEY, {FILE} text);"
+        "CREATE FUNCTION nap() RETURNS trigger LANGUAGE plpgsql AS "
+        "'BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END';"
+        "CREATE CONSTRAINT TRIGGER nap AFTER INSERT ON orders INITIALLY DEFERRED "
+        "FOR EACH ROW EXECUTE FUNCTION nap()"
+    )
+    (work / "1.csv").write_text("id\n1\n2\n")
+    run = watch.start(*shop.sink, "--primary-key=id")
+    napping = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    wait_until(lambda: shop(napping), "the commit")
+    run.kill()
+    wait_until(lambda: shop("SELECT count(*) FROM orders") == "2", "the rows")
+    watch(*shop.sink, "--primary-key=id")
+    assert "2 records" in watch.said
+    assert shop("SELECT id FROM orders ORDER BY id").split() == ["1", "2"]
+
+
+def test_it_goes_on_after_losing_its_connection(watch, work, shop):
+    shop("CREATE TABLE orders (id text)")
+    (work / "1.csv").write_text("id\n1\n")
+    watch.start(*shop.sink, "--interval=0.1", settle=0.1, stderr=subprocess.DEVNULL)
+    wait_until(lambda: shop("SELECT count(*) FROM orders") == "1", "the first file")
+    shop("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'hourfs'")
+    (work / "2.csv").write_text("id\n2\n")
+    wait_until(lambda: shop("SELECT id FROM orders").split() == ["1", "2"], "the second file")
+
+
+def test_a_password_in_the_url_is_refused_and_not_repeated(watch, shop):
+    watch("--sink", shop.url.replace("@", ":hunter2@"), "--table=orders", status=1)
+    assert "PGPASSWORD" in watch.said and "hunter2" not in watch.said
