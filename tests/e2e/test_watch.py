@@ -53,6 +53,13 @@ def test_more_files_than_a_page_come_in_key_order(watch, minio):
     assert watch("--no-header") == []
 
 
+def test_landings_of_one_name_come_in_the_order_in_which_they_landed(watch, work):
+    names = ["a.csv", *(f"a~{number}.csv" for number in range(2, 13)), "b.csv"]
+    for name in names:
+        (work / name).write_bytes(ROW)
+    assert watch.files() == names
+
+
 def test_an_sftp_folder_is_watched(watch, partner):
     (partner.root / "in").mkdir()
     (partner.root / "in/a.csv").write_bytes(ROW)
@@ -163,7 +170,7 @@ def test_kills_lose_no_row_and_leave_no_torn_one(watch, work, tmp_path):
         run.kill()
         run.wait()
     with open(out, "a") as file:
-        file.write('{"id":"12')
+        file.write('{"id":"12}')
     watch(*options)
     records = parse(out.read_text())
     assert {(row["id"], row["__op"]) for row in records} == {

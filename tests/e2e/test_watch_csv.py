@@ -74,10 +74,13 @@ def test_another_encoding_is_named_and_then_read(watch, work, encoding):
         ('a,b\n1,"2"x\n', ["line 2", "closing quote"]),
         ("a,b;c\n1,2;3\n", ["line 1", "--delimiter"]),
         ("Orders\nid,name\nx,y\n", ["line 1", "--skip-lines 1"]),
+        ("id,name\n1,Ann\n2,Bob\n\nsku,qty,price\nA,1,2\n", ["line 1", "--skip-lines"]),
+        ("Report\n\nid;a;b\n1;2;3\n4;5;6\nEnd\n", ["line 1", "semicolons"]),
+        ("Name, first;Town;Code\nA, B;X;1\nC, D;Y\n", ["line 1", "--delimiter"]),
         ('a,b\n1,"' + "x" * 17 * MIB + '"\n', ["line 2", "16 MiB"]),
         ("," * 10_000 + "a\n", ["line 1", "10000 fields"]),
     ],
-    ids="short long open stray delimiters title record columns".split(),
+    ids="short long open stray delimiters title tables footer uneven record columns".split(),
 )
 def test_a_bad_file_is_named_sends_nothing_and_holds_up_no_other(watch, work, text, words):
     (work / "a.csv").write_text(text)

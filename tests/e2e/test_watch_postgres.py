@@ -61,6 +61,13 @@ def test_a_file_that_the_table_refuses_leaves_no_row_and_is_tried_again(watch, w
     assert shop("SELECT id FROM orders ORDER BY id").split() == ["1", "2", "x"]
 
 
+def test_a_file_with_no_header_does_not_become_columns(watch, work, shop):
+    shop("CREATE TABLE orders (id int, name text)")
+    (work / "1.csv").write_text("1,a\n2,b\n")
+    watch(*shop.sink, status=1)
+    assert "missing header" in watch.said and shop("SELECT count(*) FROM orders") == "0"
+
+
 def test_a_crash_between_the_two_commits_duplicates_nothing(watch, work, shop):
     # The commit itself takes a second, and goes through after the watcher has been killed.
     shop(

@@ -6,6 +6,7 @@
 
 #define SAMPLE_BYTES (256 * KIB)
 #define LEAST_ROOM 16
+#define GZIP_MAGIC "\x1f\x8b"
 #define BOM "\xef\xbb\xbf"
 
 typedef struct {
@@ -119,6 +120,8 @@ static bool find_start(Csv *csv, const char *name, CsvLayout *layout, GError **e
     size_t length = (size_t)(scanner->end - scanner->at);
     if (length >= strlen(BOM) && memcmp(scanner->at, BOM, strlen(BOM)) == 0)
         scanner->at += strlen(BOM);
+    if (length >= 2 && memcmp(scanner->at, GZIP_MAGIC, 2) == 0)
+        return error_set(error, EBADMSG, "line 1 starts as gzip does; the name must end in .gz");
     /* Before the layout, whose complaints about such a file would mislead. */
     if (memchr(csv->text, 0, MIN(length, 100)))
         return is_not_text(1, error);

@@ -87,7 +87,8 @@ static Fit fit_with_title(Trial *trial) {
         bool heads_numbers = i + 1 < trial->count && row[1].has_number;
         trial->header = i;
         unsigned signs = row->follows_blank + heads_numbers + (widest_title == 1);
-        return names && signs >= 2 ? FIT_TITLED : FIT_DOUBTFUL;
+        /* Several rows of several fields may be a table of their own. */
+        return names && signs >= 2 && (widest_title == 1 || i == 1) ? FIT_TITLED : FIT_DOUBTFUL;
     }
     return FIT_NONE;
 }
@@ -117,6 +118,23 @@ static const char *name_of(char delimiter) {
                               : "tabs";
 }
 
+static bool parts_most_rows(const Trial *trial) {
+    unsigned parted = 0;
+    for (unsigned i = 0; i < trial->count; i++)
+        parted += trial->rows[i].width > 1;
+    return !trial->is_faulty && parted > 1 && parted * 2 > trial->count;
+}
+
+/* One that would have been the best but for a title, a footer or a short row. */
+static const Trial *find_spoiled(const Trial *trials, unsigned count, const Trial *best) {
+    for (const Trial *trial = trials; trial < trials + count; trial++)
+        if (trial != best && parts_most_rows(trial) &&
+            (best->fit == FIT_NONE ||
+             (trial->fit == FIT_RAGGED && trial->rows[0].width > best->rows[best->header].width)))
+            return trial;
+    return NULL;
+}
+
 static bool choose(Trial *trials, unsigned count, char likely, const Trial **chosen,
                    GError **error) {
     const Trial *best = trials, *rival = NULL;
@@ -130,6 +148,12 @@ static bool choose(Trial *trials, unsigned count, char likely, const Trial **cho
         best = order > 0 ? trial : best;
     }
     *chosen = best;
+    rival = rival || best->delimiter == likely ? rival : find_spoiled(trials, count, best);
+    if (rival && best->fit == FIT_NONE)
+        return error_set(error, EBADMSG,
+                         "line %" PRIu64 " has no %s, though most lines do; give --skip-lines for "
+                                         "a title, or --delimiter , for one column",
+                         rival->rows[0].line, name_of(rival->delimiter));
     return !rival ||
            error_set(error, EBADMSG,
                      "line %" PRIu64 " can be parted at %s or at %s; say which with --delimiter",

@@ -4,6 +4,7 @@
 
 #include "core/io.h"
 #include "core/log.h"
+#include "tools/json.h"
 #include "tools/watch/sink.h"
 
 #define STEP_BYTES 65536
@@ -35,6 +36,15 @@ static bool find_last_line(int fd, off_t size, off_t *start) {
     return true;
 }
 
+static bool is_whole_record(int fd, off_t start, off_t end) {
+    size_t length = (size_t)(end - start);
+    g_autofree char *line = g_malloc(length);
+    if (!io_read_at(fd, line, length, (uint64_t)start))
+        return true;
+    g_autoptr(cJSON) record = cJSON_ParseWithLength(line, length);
+    return record != NULL;
+}
+
 /* A crash may have left part of a record, whose file will be sent again. */
 static bool mend_end(const FileSink *sink, off_t size) {
     off_t start;
@@ -44,7 +54,7 @@ static bool mend_end(const FileSink *sink, off_t size) {
     if (!find_last_line(sink->fd, size, &start) ||
         !io_read_at(sink->fd, &first, 1, (uint64_t)start))
         return false;
-    if (first != '{' || last == '}')
+    if (first != '{' || is_whole_record(sink->fd, start, size))
         return io_write(sink->fd, "\n", 1);
     log_warning("'%s' ends in part of a record, which is removed", sink->path);
     return ftruncate(sink->fd, start) == 0;

@@ -60,8 +60,17 @@ static void take_failure(void *data, const char *folder, const GError *cause) {
     search->unlisted++;
 }
 
+static int count_digits(const char *text) {
+    return (int)strspn(text, "0123456789");
+}
+
+/* By bytes, except that a name's tenth landing in an hour, NAME~10, follows its ninth. */
 static int compare_keys(const void *a, const void *b) {
-    return strcmp((*(Object *const *)a)->key, (*(Object *const *)b)->key);
+    const char *first = (*(Object *const *)a)->key, *second = (*(Object *const *)b)->key;
+    for (; *first && *first == *second; first++, second++)
+        if (*first == '~' && count_digits(first + 1) != count_digits(second + 1))
+            return count_digits(first + 1) - count_digits(second + 1);
+    return (unsigned char)*first - (unsigned char)*second;
 }
 
 GPtrArray *news_find(Store *store, const GRegex *match, State *state, unsigned *unlisted,

@@ -13,7 +13,8 @@
     F(connectdbParams)                                                                             \
     F(status)                                                                                      \
     F(reset)                                                                                       \
-    F(finish) F(errorMessage) F(setNoticeProcessor) F(exec) F(execParams) F(resultStatus)          \
+    F(finish)                                                                                      \
+    F(errorMessage) F(setNoticeProcessor) F(exec) F(execParams) F(resultStatus)                    \
         F(resultErrorField) F(ntuples) F(getvalue) F(clear) F(putCopyData) F(putCopyEnd)           \
             F(getResult) F(conninfoParse) F(conninfoFree)
 #define PQ_DECLARE(name) __typeof__(PQ##name) *name;
@@ -107,6 +108,7 @@ static bool match_columns(const PostgresSink *sink, const Heading *heading, cons
         names[i] = pq.getvalue(present, i, 0);
     g_autoptr(GStrvBuilder) typed = g_strv_builder_new();
     g_autoptr(GString) additions = g_string_new(NULL);
+    bool shares_a_column = false;
     for (unsigned i = 0; heading->names[i]; i++) {
         int found = column_find(names, heading->names[i]);
         /* One that differs in case is another column if the file has both. */
@@ -119,12 +121,19 @@ static bool match_columns(const PostgresSink *sink, const Heading *heading, cons
             g_string_append_printf(additions, " %s;", heading->sql_types[i]);
             continue;
         }
+        /* The last is the file's attribute, which every file has. */
+        shares_a_column |= heading->names[i + 1] != NULL;
         g_free(columns->names[i]);
         columns->names[i] = g_strdup(names[found]);
         if (*pq.getvalue(present, found, 1) != 'S')
             g_strv_builder_add(typed, names[found]);
     }
     columns->typed = g_strv_builder_end(typed);
+    if (!shares_a_column && additions->len > 0 && count + 1 >= (int)g_strv_length(heading->names))
+        return error_set(error, EBADMSG,
+                         "the table has none of its columns, such as '%s'; if that is no mistake, "
+                         "like a missing header, add one of them to the table",
+                         heading->names[0]);
     return additions->len == 0 || execute(sink, additions->str, error);
 }
 
