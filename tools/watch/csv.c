@@ -109,7 +109,8 @@ static void take_sep_line(Csv *csv) {
     if (scanner->end - at < 6 || g_ascii_strncasecmp(at, "sep=", 4) != 0 || !at[4] ||
         !strchr(",;\t|", at[4]) || (at[5] != '\r' && at[5] != '\n'))
         return;
-    csv->options.delimiter = csv->options.delimiter ? csv->options.delimiter : at[4];
+    if (!csv->options.delimiter)
+        csv->options.delimiter = at[4];
     scanner_skip_line(scanner);
 }
 

@@ -152,7 +152,7 @@ static bool choose(Trial *trials, unsigned count, char likely, const Trial **cho
     if (rival && best->fit == FIT_NONE)
         return error_set(error, EBADMSG,
                          "line %" PRIu64 " has no %s, though most lines do; give --skip-lines for "
-                                         "a title, or --delimiter , for one column",
+                         "a title, or --delimiter , for one column",
                          rival->rows[0].line, name_of(rival->delimiter));
     return !rival ||
            error_set(error, EBADMSG,
@@ -166,7 +166,7 @@ bool csv_layout_find(const Scanner *start, const CsvOptions *options, CsvLayout 
     unsigned count = options->delimiter ? 1 : strlen(DELIMITERS);
     g_autofree Trial *trials = g_new0(Trial, count);
     for (unsigned i = 0; i < count; i++) {
-        trials[i].delimiter = options->delimiter ? options->delimiter : DELIMITERS[i];
+        trials[i].delimiter = (char)(options->delimiter ? options->delimiter : DELIMITERS[i]);
         try_out(&trials[i], start, options);
     }
     const Trial *best;

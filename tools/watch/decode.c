@@ -58,9 +58,10 @@ static bool decode(const Decoder *decoder, Object *listed, Records *records, GEr
     bool is_gzip = take_ending(name, ENDINGS("gz", "gzip"));
     bool is_zstd = !is_gzip && take_ending(name, ENDINGS("zst", "zstd"));
     CsvOptions csv = decoder->csv;
-    csv.likely = take_ending(name, ENDINGS("tsv", "tab")) ? '\t'
-                 : take_ending(name, ENDINGS("psv"))      ? '|'
-                                                          : '\0';
+    if (take_ending(name, ENDINGS("tsv", "tab")))
+        csv.likely = '\t';
+    else if (take_ending(name, ENDINGS("psv")))
+        csv.likely = '|';
     Format format = decoder->format != FORMAT_BY_NAME                        ? decoder->format
                     : csv.likely || take_ending(name, ENDINGS("csv", "txt")) ? FORMAT_CSV
                     : take_ending(name, ENDINGS("parquet", "parq", "pq"))    ? FORMAT_PARQUET

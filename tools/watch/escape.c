@@ -7,13 +7,13 @@
 
 #define EACH_BYTE(value) (UINT64_MAX / 255 * (value))
 
-static bool has_byte_below(uint64_t word, unsigned limit) {
+static uint64_t bytes_below(uint64_t word, unsigned limit) {
     return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
 }
 
 static bool is_plain_word(uint64_t word) {
-    return !(has_byte_below(word, ' ') | has_byte_below(word ^ EACH_BYTE('"'), 1) |
-             has_byte_below(word ^ EACH_BYTE('\\'), 1));
+    return !(bytes_below(word, ' ') | bytes_below(word ^ EACH_BYTE('"'), 1) |
+             bytes_below(word ^ EACH_BYTE('\\'), 1));
 }
 
 static char *escape_byte(char *out, unsigned char byte) {

@@ -71,6 +71,7 @@ static int take_field(Cursor *cursor, uint64_t *id) {
     return header & 15;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEEPEST. */
 static void skip(Cursor *cursor, int type, int depth) {
     uint64_t id = 0;
     int inner;

@@ -52,6 +52,7 @@ static void make_leaf(Shape *shape, int id, Leaves *leaves, GString *cast) {
     g_string_append(cast, treatment->cast);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): types nest, as deep as the footer's limit or DuckDB's. */
 static void add_fields(Shape *shape, DuckType *type, Leaves *leaves, GString *cast) {
     g_string_append(cast, "STRUCT(");
     for (uint64_t i = 0; i < duckdb.struct_type_child_count(type); i++) {
@@ -113,3 +114,4 @@ void shape_bind(Shape *shape, DuckVector *vector) {
         shape_bind(shape->children->pdata[i],
                    shape->form == FORM_LIST ? vector : duckdb.struct_vector_get_child(vector, i));
 }
+/* NOLINTEND(misc-no-recursion) */

@@ -156,6 +156,7 @@ static void append_escaped(GString *json, const char *text, size_t length) {
     g_string_truncate(json, (size_t)(escape_json(json->str + start, text, length) - json->str));
 }
 
+/* NOLINTBEGIN(misc-no-recursion): types nest, as deep as the footer's limit or DuckDB's. */
 static bool append_nested(GString *json, const Shape *shape, uint64_t row, GError **error);
 
 static bool is_null(const Shape *shape, uint64_t row) {
@@ -230,3 +231,4 @@ bool shape_read(const Shape *shape, uint64_t row, GString *scratch, Value *value
     }
     return true;
 }
+/* NOLINTEND(misc-no-recursion) */
