@@ -47,16 +47,19 @@ bool fs_start(Fs *fs, GError **error) {
     return fs->write_behind != NULL;
 }
 
-bool fs_sync(Fs *fs, const char *folder, GError **error) {
-    if (!fs->lake) {
-        bool synced = true;
-        for (unsigned i = 0; i < fs->session->sources->len; i++)
-            synced &= fs_sync(fs->session->sources->pdata[i], "", synced ? error : NULL);
-        return synced;
-    }
+static bool sync_source(Fs *fs, const char *folder, GError **error) {
     g_autofree char *dataset = lake_dataset_of(fs->lake, folder);
     return (!fs->write_behind || write_behind_sync(fs->write_behind, dataset, error)) &&
            folders_write_markers(fs->folders, folder, 0, error);
+}
+
+bool fs_sync(Fs *fs, const char *folder, GError **error) {
+    if (fs->lake)
+        return sync_source(fs, folder, error);
+    bool synced = true;
+    for (unsigned i = 0; i < fs->session->sources->len; i++)
+        synced &= sync_source(fs->session->sources->pdata[i], "", synced ? error : NULL);
+    return synced;
 }
 
 void fs_drain(Fs *fs) {

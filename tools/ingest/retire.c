@@ -8,18 +8,33 @@
 
 #define MOST_RACES 100
 
+/* Adds the folder and those above it, innermost first, until one of them is there. */
+static bool find_missing(Store *store, const char *folder, GPtrArray *missing, GError **error) {
+    g_autofree char *key = g_strdup(folder);
+    do {
+        g_autoptr(Object) present = NULL;
+        if (!store_stat(store, key, &present, error))
+            return false;
+        if (present)
+            break;
+        g_ptr_array_add(missing, g_strdup(key));
+        key[key_name(key) - key] = '\0';
+    } while (strlen(key) > 1);
+    return true;
+}
+
 static bool make_folders(Store *store, const char *folder, GError **error) {
-    g_autoptr(Object) present = NULL;
-    g_autoptr(GError) failure = NULL;
-    if (!store_stat(store, folder, &present, error))
+    g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
+    if (!find_missing(store, folder, missing, error))
         return false;
-    if (present)
-        return true;
-    g_autofree char *parent = key_parent(folder);
-    if (strlen(parent) > 1 && !make_folders(store, parent, error))
-        return false;
-    present = store->ops->make_folder(store, folder, ACCESSPERMS, &failure);
-    return present || error_code(failure) == EEXIST || error_copy(error, failure);
+    for (unsigned i = missing->len; i-- > 0;) {
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(Object) made =
+            store->ops->make_folder(store, missing->pdata[i], ACCESSPERMS, &failure);
+        if (!made && error_code(failure) != EEXIST)
+            return error_copy(error, failure);
+    }
+    return true;
 }
 
 static bool is_made(Pass *pass, const char *folder) {

@@ -55,11 +55,16 @@ static Folder *folder_at(Export *export, const char *path) {
     Folder *folder = g_hash_table_lookup(export->by_path, path);
     if (folder)
         return folder;
-    g_autofree char *parent = key_parent(path);
-    const char *name = key_name(path);
-    return add_folder(export, path,
-                      g_string_chunk_insert_len(export->names, name, (gssize)strlen(name) - 1),
-                      folder_at(export, parent));
+    folder = g_hash_table_lookup(export->by_path, "");
+    for (const char *name = path, *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        g_autofree char *above = g_strndup(path, (size_t)(slash + 1 - path));
+        Folder *known = g_hash_table_lookup(export->by_path, above);
+        folder = known ? known
+                       : add_folder(export, above,
+                                    g_string_chunk_insert_len(export->names, name, slash - name),
+                                    folder);
+    }
+    return folder;
 }
 
 int64_t unit_number(const char *name) {

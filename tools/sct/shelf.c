@@ -15,13 +15,7 @@ static char *ask_mount(const char *path, const char *name) {
     return length > 0 ? g_strndup(value, (size_t)length) : NULL;
 }
 
-Shelf *shelf_at_path(const char *given) {
-    g_autofree char *path = g_canonicalize_filename(given, NULL);
-    if (access(path, F_OK) != 0 && path[1]) {
-        g_autofree char *parent = key_parent(path);
-        g_autoptr(Shelf) above = shelf_at_path(parent);
-        return shelf_below(above, key_name(path));
-    }
+static Shelf *shelf_at_existing(const char *path) {
     g_autofree char *url = ask_mount(path, FS_XATTR_URL);
     Shelf *shelf = g_new(Shelf, 1);
     *shelf = (Shelf){.path = g_build_filename(path, "/", NULL),
@@ -31,6 +25,17 @@ Shelf *shelf_at_path(const char *given) {
     if (url && g_str_has_prefix(url, "s3://") && !g_str_equal(url, "s3://"))
         shelf->url = g_steal_pointer(&url);
     return shelf;
+}
+
+Shelf *shelf_at_path(const char *given) {
+    g_autofree char *path = g_canonicalize_filename(given, NULL), *existing = g_strdup(path);
+    while (access(existing, F_OK) != 0 && existing[1]) {
+        size_t parent_length = (size_t)(key_name(existing) - existing);
+        existing[MAX(parent_length, 2) - 1] = '\0';
+    }
+    g_autoptr(Shelf) shelf = shelf_at_existing(existing);
+    const char *missing = path + strlen(existing);
+    return *missing ? shelf_below(shelf, missing + (*missing == '/')) : g_steal_pointer(&shelf);
 }
 
 Shelf *shelf_in_lake(Lake *lake) {
