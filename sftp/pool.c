@@ -148,15 +148,17 @@ static Connection *connect_once(Pool *pool, Dial *dial, uint64_t stamp, GError *
     dial->login.has_worked = stamp == pool->accepted_stamp && pool->hang_ups == 0;
     Transport *transport = open_transport(pool, dial, error);
     g_clear_error(&dial->login.lack);
-    Connection *connection = transport ? connection_new(transport, dial->patience) : NULL;
-    if (connection && !connection_greet(connection, error))
-        drop_connection(g_steal_pointer(&connection));
-    if (connection) {
-        pool->is_openssh = connection_is_openssh(connection);
-        pool->accepted_stamp = stamp;
-        pool->hang_ups = 0;
-        pool->needs_secret = dial->login.was_asked;
+    if (!transport)
+        return NULL;
+    Connection *connection = connection_new(transport, dial->patience);
+    if (!connection_greet(connection, error)) {
+        drop_connection(connection);
+        return NULL;
     }
+    pool->is_openssh = connection_is_openssh(connection);
+    pool->accepted_stamp = stamp;
+    pool->hang_ups = 0;
+    pool->needs_secret = dial->login.was_asked;
     return connection;
 }
 

@@ -133,7 +133,8 @@ static unsigned set_limit(Slots *slots, unsigned limit, bool is_sure) {
 static bool refuses_folder_too(Slots *slots, Connection *connection) {
     g_autoptr(Call) open = call_on_path(FXP_OPENDIR, FXP_HANDLE, ".");
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Remote) folder = open_in_slot(slots, connection, open, &(unsigned){0}, &failure);
+    Remote *folder = open_in_slot(slots, connection, open, &(unsigned){0}, &failure);
+    g_clear_pointer(&folder, remote_unref);
     return error_code(failure) == REFUSED;
 }
 

@@ -100,9 +100,8 @@ def test_c1_each_row_is_loaded_once(way, export, sct, bucket, mount, proxy, sh, 
     if "copied in" in way:
         sh("cp -r export $M/; cp -r export/agent/run/cc12 $M/export/agent/run/")
         chunk = export.top / "agent/run/cc1/unit_1/chunk_1.csv.gz"
-        sh(
-            f"echo torn >$M/{chunk.relative_to(work)}; cp {chunk} $M/{chunk.relative_to(work)}; sync $M"
-        )
+        copy = f"$M/{chunk.relative_to(work)}"
+        sh(f"echo torn >{copy}; cp {chunk} {copy}; sync $M")
     else:
         for key, path in export.files().items():
             bucket.put(f"export/{key}", path.read_bytes())
@@ -131,7 +130,8 @@ def test_c2_the_default_statement_has_the_buckets_region(export, sct, mount, sh,
     sql = (sct.sql / "copy-sales.orders.sql").read_text()
     assert parses(sql) and not parses(sql.replace("ESCAPE", "ESCAPED"))
     assert sql == (
-        f'COPY "sales"."orders" FROM \'{bucket.url}/export/new-manifest-file/sales.orders.manifest\''
+        'COPY "sales"."orders"'
+        f" FROM '{bucket.url}/export/new-manifest-file/sales.orders.manifest'"
         f" MANIFEST IAM_ROLE '{ROLE}' REGION 'eu-north-1' REMOVEQUOTES IGNOREHEADER 1 ESCAPE"
         " DATEFORMAT 'auto' TIMEFORMAT 'auto' GZIP DELIMITER '|' ACCEPTINVCHARS '?'"
         " COMPUPDATE FALSE STATUPDATE FALSE MAXERROR 0 BLANKSASNULL EMPTYASNULL EXPLICIT_IDS;\n"

@@ -21,7 +21,8 @@ static Buffer *bytes_of(const void *data, size_t length) {
 static Object *write_in_place(const char *key, const char *text, GError **error) {
     for (const char *slash = key; (slash = strchr(slash, '/')); slash++) {
         g_autofree char *folder = g_strndup(key, (size_t)(slash + 1 - key));
-        g_autoptr(Object) made = store->ops->make_folder(store, folder, 0755, NULL);
+        Object *made = store->ops->make_folder(store, folder, 0755, NULL);
+        g_clear_pointer(&made, object_unref);
     }
     if (key_is_folder(key))
         return store->ops->look(store, key, error);

@@ -85,9 +85,9 @@ static bool compare_with_suspects(Flow *flow, GError **error) {
         return blame_bucket(flow, error);
     for (unsigned i = 0; i < suspects->len && !arrival->decided; i++) {
         Object **suspect = (Object **)&suspects->pdata[i];
-        g_autoptr(Reader) reader = flow->suspect = reader_new(&lake->config.transfers, *suspect);
+        flow->suspect = reader_new(&lake->config.transfers, *suspect);
         bool compared = pour(flow, error);
-        flow->suspect = NULL;
+        g_clear_pointer(&flow->suspect, reader_free);
         if (!compared)
             return false;
         if (flow->differs)
@@ -111,7 +111,10 @@ static bool upload(Flow *flow, GError **error) {
         return blame_bucket(flow, error);
     flow->delivery = delivery;
     flow->place = &place;
-    if (!pour(flow, error))
+    bool poured = pour(flow, error);
+    flow->delivery = NULL;
+    flow->place = NULL;
+    if (!poured)
         return false;
     bool stored = false;
     g_autoptr(Object) landing =

@@ -214,16 +214,18 @@ static bool ingest_all(Pass *pass, GPtrArray *due, GError **error) {
     /* Only what is listed from here on is sure to show all that earlier runs have landed. */
     if (bucket->ops->tidy)
         bucket->ops->tidy(bucket);
-    g_autoptr(Lake) lake = pass->lake = lake_new(&job->to);
+    pass->lake = lake_new(&job->to);
     uint64_t bytes = 0;
     for (unsigned i = 0; i < due->len; i++)
         bytes += ((Arrival *)due->pdata[i])->listed->size;
     g_ptr_array_sort(due, compare_ripeness);
-    g_autoptr(Progress) progress = pass->progress = progress_start("files", due->len, bytes);
+    pass->progress = progress_start("files", due->len, bytes);
     Gate gate = {pass, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
                  PTHREAD_COND_INITIALIZER, budget_size(job->from.budget)};
     parallel_for_each(due, files_at_once(job), take_turn, &gate);
     g_clear_pointer(&pass->lease, lease_release);
+    g_clear_pointer(&pass->progress, progress_end);
+    g_clear_pointer(&pass->lake, lake_free);
     return true;
 }
 
@@ -235,7 +237,7 @@ static GPtrArray *find_due(Pass *pass, const GPtrArray *arrivals) {
         if (job->afterwards == AFTER_KEEP || job->options->dry_run ||
             ((Arrival *)arrivals->pdata[i])->lacks_marker)
             g_ptr_array_add(doubtful, arrivals->pdata[i]);
-    g_autoptr(Lake) lake = pass->lake = lake_new(&job->to);
+    pass->lake = lake_new(&job->to);
     parallel_for_each(doubtful, files_at_once(job), sort_out, pass);
     GPtrArray *due = g_ptr_array_new();
     for (unsigned i = 0; i < arrivals->len; i++) {
@@ -247,6 +249,7 @@ static GPtrArray *find_due(Pass *pass, const GPtrArray *arrivals) {
         else
             g_ptr_array_add(due, arrival);
     }
+    g_clear_pointer(&pass->lake, lake_free);
     return due;
 }
 

@@ -172,19 +172,21 @@ static void read_unit(Check *check) {
         problem_add(problems, "%s", unit->failure);
     else if (!unit->manifest)
         problem_add(problems, "the unit '%s' has no " UNIT_MANIFEST, unit->path);
-    g_autoptr(cJSON) manifest = unit->manifest ? parse_object(unit->manifest, problems) : NULL;
+    if (!unit->manifest)
+        return;
+    g_autoptr(cJSON) manifest = parse_object(unit->manifest, problems);
     const cJSON *entries = cJSON_GetObjectItem(manifest, "entries"), *entry;
     if (manifest && !cJSON_IsArray(entries))
         problem_add(problems, "'%s' has no list of entries", unit->manifest->object->key);
     if (!cJSON_IsArray(entries))
         return;
-    g_autoptr(GHashTable) listed = check->listed =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    check->listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     cJSON_ArrayForEach(entry, entries) {
         take_entry(check, entry);
     }
     if (check->verifies)
         check_nothing_unlisted(check);
+    g_clear_pointer(&check->listed, g_hash_table_unref);
 }
 
 static int compare_units(const void *a, const void *b) {
