@@ -403,3 +403,28 @@ def test_a_walk_through_the_mount_takes_a_few_listings(
     sct.place = [mount("--cache-ttl=1m", source=bucket.url) / "export"]
     sct() if walker == "sct" else sh(walker + " >/dev/null")
     assert 0 < proxy.count("LIST") <= 12
+
+
+@pytest.mark.parametrize("harm", ["renamed unit", "dangling unit", "empty chunk"])
+def test_harm_that_leaves_no_gap_is_noticed(sct, harm):
+    last = sct.export.task("sales", "orders") / "Unit_2"
+    if harm == "empty chunk":
+        (last / "chunk_1.csv.gz").write_bytes(b"")
+    elif harm == "renamed unit":
+        last.rename(last.with_name("unit_2 (1)"))
+    else:
+        shutil.rmtree(last)
+        last.symlink_to("nowhere")
+    assert sct(status=1)["sales", "orders"] != "ok"
+    assert "nit_2" in sct.said
+
+
+def test_what_a_mac_adds_to_a_zip_and_a_presigned_url_change_nothing(sct):
+    task = sct.export.task("sales", "orders")
+    (sct.export.top / "__MACOSX" / task.name / "unit_1").mkdir(parents=True)
+    manifest = task / "unit_1/unit.manifest"
+    signed = manifest.read_text().replace("s3://", "https://").replace(".gz", ".gz?Sig=a/SECRET")
+    manifest.write_text(signed)
+    assert sct() == {("sales", "orders"): "ok"}
+    assert sct.load() == sct.expected()
+    sct("--url", "s3://KEY:SECRET@lake/export", status=2)

@@ -28,6 +28,9 @@ static bool is_url(const char *word) {
 }
 
 static bool check_url(const char *what, const char *url, GError **error) {
+    const char *host = is_url(url) ? strstr(url, "://") + strlen("://") : "";
+    if (strcspn(host, ":@") < strcspn(host, "/"))
+        return error_set(error, EINVAL, "%s, with no keys in it", what);
     return (g_str_has_prefix(url, "s3://") && url[strlen("s3://")] &&
             g_utf8_validate(url, -1, NULL)) ||
            error_set(error, EINVAL, "%s, not '%s'", what, url);

@@ -85,6 +85,8 @@ static void visit_entry(const Shelf *shelf, const FTSENT *entry, ShelfVisitor vi
     g_autoptr(GError) failure = NULL;
     if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
         error_set(&failure, entry->fts_errno, "%s", g_strerror(entry->fts_errno));
+    else if (entry->fts_info == FTS_SLNONE)
+        error_set(&failure, ENOENT, "it is a link that leads nowhere");
     else if (!is_file && entry->fts_info != FTS_D)
         return;
     const char *key = entry->fts_path + MIN(strlen(shelf->path), entry->fts_pathlen);

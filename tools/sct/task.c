@@ -92,7 +92,10 @@ static void read_stats(Task *task, const ExportFile *file) {
 
 /* The URL may be of wherever the export once was, so only its end tells: TASK/UNIT/NAME. */
 static char *name_in_unit(const Check *check, const char *url) {
-    g_autofree char *path = g_strdelimit(g_strdup(url), "\\", '/'), *folder = key_parent(path);
+    /* The query of a presigned URL is a secret. */
+    g_autofree char *path =
+        g_strndup(url, g_str_has_prefix(url, "http") ? strcspn(url, "?") : strlen(url));
+    g_autofree char *folder = key_parent(g_strdelimit(path, "\\", '/'));
     folder[length_without_partition(check->partitioning, folder, &(PartitionMatch){0})] = '\0';
     g_auto(GStrv) above = g_strsplit(folder, "/", -1);
     unsigned count = g_strv_length(above);
@@ -136,6 +139,11 @@ static void take_entry(Check *check, const cJSON *entry) {
         problem_add(problems,
                     "the chunk '%s' has %" PRIu64 " bytes, but its manifest says %" PRIu64,
                     file->object->key, file->object->size, stated);
+    else if (check->verifies && file->object->size == 0 &&
+             g_regex_match_simple("\\.(gz|gzip|bz2|lzo|zst|zstd)$", name,
+                                  G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        problem_add(problems, "the chunk '%s' has no bytes, which no packed file has",
+                    file->object->key);
     Chunk chunk = file ? (Chunk){g_strdup(file->object->key), file->object->size, true}
                        : (Chunk){g_strconcat(check->unit->path, name, NULL), stated, has_length};
     g_array_append_val(check->task->chunks, chunk);
@@ -234,6 +242,12 @@ static Task *read_task(const Folder *folder, const Partitioning *partitioning, b
     else if (!hides)
         problem_add(task->problems, "'%s' has units, but no %s.json that names their table",
                     folder->path, folder->name);
+    for (unsigned i = 0; task->table && i < folder->subfolders->len; i++) {
+        const Folder *inner = folder->subfolders->pdata[i];
+        if (inner->manifest && unit_number(inner->name) < 0)
+            problem_add(task->problems,
+                        "'%s' has a " UNIT_MANIFEST ", but is not named as a unit is", inner->path);
+    }
     if (task->table)
         read_units(&(Check){task, partitioning, verifies}, units);
     return task;
@@ -243,7 +257,10 @@ GPtrArray *tasks_find(const Export *export, const Partitioning *partitioning, bo
     GPtrArray *tasks = g_ptr_array_new_with_free_func(task_free);
     const GPtrArray *folders = export_folders(export);
     for (unsigned i = 0; i < folders->len; i++) {
-        Task *task = read_task(folders->pdata[i], partitioning, verifies);
+        const Folder *folder = folders->pdata[i];
+        /* A zip made on a Mac repeats each folder in there, without its files. */
+        Task *task =
+            strstr(folder->path, "__MACOSX/") ? NULL : read_task(folder, partitioning, verifies);
         if (task)
             g_ptr_array_add(tasks, task);
     }

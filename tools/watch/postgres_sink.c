@@ -3,20 +3,17 @@
 #include <libpq-fe.h>
 
 #include "tools/watch/library.h"
-
 #include "tools/watch/sink.h"
 
 #define LONGEST_NAME 63
 #define STAGE "pg_temp.hourfs_stage"
 
-#define PQ_FUNCTIONS(F)                                                                            \
-    F(connectdbParams)                                                                             \
-    F(status)                                                                                      \
-    F(reset)                                                                                       \
-    F(finish)                                                                                      \
-    F(errorMessage) F(setNoticeProcessor) F(exec) F(execParams) F(resultStatus)                    \
-        F(resultErrorField) F(ntuples) F(getvalue) F(clear) F(putCopyData) F(putCopyEnd)           \
-            F(getResult) F(conninfoParse) F(conninfoFree)
+/* clang-format off */
+#define PQ_FUNCTIONS(F) \
+    F(connectdbParams) F(status) F(reset) F(finish) F(errorMessage) F(setNoticeProcessor) \
+    F(exec) F(execParams) F(resultStatus) F(resultErrorField) F(ntuples) F(getvalue) F(clear) \
+    F(putCopyData) F(putCopyEnd) F(getResult) F(conninfoParse) F(conninfoFree)
+/* clang-format on */
 #define PQ_DECLARE(name) __typeof__(PQ##name) *name;
 #define PQ_SYMBOL(name) {"PQ" #name, &pq.name},
 
