@@ -244,7 +244,7 @@ static Task *read_task(const Folder *folder, const Partitioning *partitioning, b
                     folder->path, folder->name);
     for (unsigned i = 0; task->table && i < folder->subfolders->len; i++) {
         const Folder *inner = folder->subfolders->pdata[i];
-        if (inner->manifest && unit_number(inner->name) < 0)
+        if (g_hash_table_contains(inner->files, UNIT_MANIFEST) && unit_number(inner->name) < 0)
             problem_add(task->problems,
                         "'%s' has a " UNIT_MANIFEST ", but is not named as a unit is", inner->path);
     }
