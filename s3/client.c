@@ -2,8 +2,8 @@
 
 #include "core/log.h"
 #include "core/sync.h"
-#include "s3/credentials.h"
 #include "s3/errors.h"
+#include "s3/keeper.h"
 #include "s3/profile.h"
 #include "s3/xml.h"
 
@@ -18,57 +18,40 @@
 
 struct S3Client {
     Endpoint endpoint;
-    char *default_region, *ca_bundle, *profile_name;
+    char *default_region, *ca_bundle;
     double patience;
     Http *http;
+    Keeper *keeper; /* NULL for anonymous access */
 
     pthread_mutex_t lock;
-    Credentials *credentials; /* NULL for anonymous access */
-    unsigned generation;      /* of the credentials */
-    double next_reload;
     GHashTable *regions; /* by bucket */
     int64_t clock_offset;
 };
-
-/* The option, else the first of the variables, else the first of the profile's settings. */
-static const char *choose(const char *option, const char *const *variables, Profile *profile,
-                          const char *const *settings) {
-    for (; !option && *variables; variables++)
-        option = environment_get(*variables);
-    for (; !option && *settings; settings++)
-        option = profile_get(profile, *settings);
-    return option;
-}
-
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static bool configure(S3Client *client, const S3Options *options, GError **error) {
     g_autoptr(GHashTable) profile = profile_load(options->profile, error);
     if (!profile)
         return false;
-    const char *region = choose(options->region, NAMES("AWS_REGION", "AWS_DEFAULT_REGION"), profile,
-                                NAMES("region"));
+    const char *region = profile_choose(options->region, NAMES("AWS_REGION", "AWS_DEFAULT_REGION"),
+                                        profile, NAMES("region"));
     client->default_region = g_strdup(region ? region : "us-east-1");
     if (!region_is_valid(client->default_region))
         return error_set(error, EINVAL, "'%s' is not a region; they look like eu-west-1", region);
     const char *bundle =
-        choose(options->ca_bundle, NAMES("AWS_CA_BUNDLE"), profile, NAMES("ca_bundle"));
+        profile_choose(options->ca_bundle, NAMES("AWS_CA_BUNDLE"), profile, NAMES("ca_bundle"));
     client->ca_bundle = bundle ? g_canonicalize_filename(bundle, NULL) : NULL;
 
-    const char *ignore = choose(NULL, NAMES("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), profile,
-                                NAMES("ignore_configured_endpoint_urls"));
-    const char *url = options->endpoint;
-    if (!ignore || g_ascii_strcasecmp(ignore, "true") != 0)
-        url = choose(url, NAMES("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), profile,
-                     NAMES("s3.endpoint_url", "endpoint_url"));
+    const char *url = options->endpoint
+                          ? options->endpoint
+                          : profile_endpoint(profile, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url");
+    KeyQuery query = {options->profile, client->default_region, client->ca_bundle};
     return endpoint_init(&client->endpoint, url, error) &&
-           (options->anonymous || credentials_find(options->profile, &client->credentials, error));
+           (options->anonymous || keeper_open(&query, &client->keeper, error));
 }
 
 S3Client *s3_client_new(const S3Options *options, GError **error) {
     S3Client *client = g_new0(S3Client, 1);
     pthread_mutex_init(&client->lock, NULL);
-    client->profile_name = g_strdup(options->profile);
     client->patience = options->retry_seconds;
     client->regions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (!configure(client, options, error)) {
@@ -82,12 +65,11 @@ S3Client *s3_client_new(const S3Options *options, GError **error) {
 void s3_client_free(S3Client *client) {
     if (client->http)
         http_free(client->http);
-    g_clear_pointer(&client->credentials, credentials_free);
+    g_clear_pointer(&client->keeper, keeper_free);
     endpoint_clear(&client->endpoint);
     g_hash_table_unref(client->regions);
     g_free(client->default_region);
     g_free(client->ca_bundle);
-    g_free(client->profile_name);
     g_free(client);
 }
 
@@ -106,25 +88,19 @@ char *s3_client_region(S3Client *client, const char *bucket) {
 }
 
 bool s3_client_is_anonymous(S3Client *client) {
-    LOCKED(&client->lock);
-    return !client->credentials;
+    return !client->keeper;
 }
 
 static void sign_locked(S3Call *call, const char *path, const char *query, GPtrArray *headers) {
     S3Client *client = call->client;
-    const Credentials *credentials = client->credentials;
+    g_autoptr(Credentials) credentials = keeper_get(client->keeper, &call->signed_generation);
     g_autofree char *timestamp =
         sigv4_timestamp(time_now() / NANOS_PER_SECOND + client->clock_offset);
-    g_ptr_array_add(headers, g_strconcat("x-amz-date: ", timestamp, NULL));
     /* Hashing the body would double the CPU time; the signed CRC header guards it instead. */
     g_ptr_array_add(headers, g_strdup("x-amz-content-sha256: " UNSIGNED_PAYLOAD));
-    if (credentials->session_token)
-        g_ptr_array_add(headers,
-                        g_strconcat("x-amz-security-token: ", credentials->session_token, NULL));
     SignedRequest request = {call->job.exchange.method, path, query,    headers, UNSIGNED_PAYLOAD,
                              call->signed_region,       "s3", timestamp};
-    g_autofree char *authorization = sigv4_authorize(&request, credentials);
-    g_ptr_array_add(headers, g_strconcat("authorization: ", authorization, NULL));
+    sigv4_sign(&request, credentials);
 }
 
 static void prepare_attempt(HttpJob *job) {
@@ -134,7 +110,6 @@ static void prepare_attempt(HttpJob *job) {
     LOCKED(&client->lock);
     g_free(call->signed_region);
     call->signed_region = region_locked(client, call->bucket);
-    call->signed_generation = client->generation;
     call->signed_clock_offset = client->clock_offset;
 
     g_autofree char *host = NULL, *path = NULL, *query = sigv4_query(call->query);
@@ -147,7 +122,7 @@ static void prepare_attempt(HttpJob *job) {
     for (unsigned i = 0; i < call->headers->len; i++)
         g_ptr_array_add(headers, g_strdup(call->headers->pdata[i]));
     g_ptr_array_add(headers, g_strconcat("host: ", host, NULL));
-    if (client->credentials)
+    if (client->keeper)
         sign_locked(call, path, query, headers);
     curl_slist_free_all(exchange->headers);
     /* Waiting for "100 Continue" would cost each upload a round trip. */
@@ -175,19 +150,9 @@ static bool learn_clock_locked(const S3Call *call) {
     return true;
 }
 
-static bool learn_credentials_locked(const S3Call *call) {
-    S3Client *client = call->client;
-    if (client->credentials && clock_now() >= client->next_reload) {
-        client->next_reload = clock_now() + 0.1;
-        g_autoptr(Credentials) found = NULL;
-        if (credentials_find(client->profile_name, &found, NULL) && found &&
-            !credentials_equal(found, client->credentials)) {
-            credentials_free(client->credentials);
-            client->credentials = g_steal_pointer(&found);
-            client->generation++;
-        }
-    }
-    return client->generation != call->signed_generation;
+static bool learn_place_or_time(const S3Call *call, bool refused) {
+    LOCKED(&call->client->lock);
+    return learn_region_locked(call) || (refused && learn_clock_locked(call));
 }
 
 /* Whether the failure taught something that makes the next attempt differ. A HEAD's refusal has no
@@ -196,9 +161,9 @@ static bool learn_from(const S3Call *call, FaultKind kind) {
     const Exchange *exchange = &call->job.exchange;
     bool refused = kind == FAULT_CLOCK || kind == FAULT_CREDENTIALS ||
                    (exchange->status == 400 && exchange->reply->len == 0);
-    LOCKED(&call->client->lock);
-    return learn_region_locked(call) ||
-           (refused && (learn_clock_locked(call) || learn_credentials_locked(call)));
+    Keeper *keeper = call->client->keeper;
+    return learn_place_or_time(call, refused) ||
+           (refused && keeper && keeper_has_newer(keeper, call->signed_generation));
 }
 
 static double review_attempt(HttpJob *job) {

@@ -1,70 +1,73 @@
 #include "s3/credentials.h"
 
-#include "s3/profile.h"
+#include <cjson/cJSON.h>
 
-/* These go into headers, where a line break would start another. */
-static bool is_header_safe(const char *value) {
+bool is_header_safe(const char *value) {
     for (const char *c = value; c && *c; c++)
-        if (!g_ascii_isgraph(*c))
+        if (!g_ascii_isprint(*c))
             return false;
     return true;
 }
 
-static bool assemble(const char *source, const char *key_id, const char *secret, const char *token,
-                     Credentials **found, GError **error) {
+static bool is_one_word(const char *value) {
+    return !value || (is_header_safe(value) && !strchr(value, ' '));
+}
+
+bool credentials_make(const char *source, const char *key_id, const char *secret, const char *token,
+                      const char *expiration, Credentials **found, GError **error) {
     if (!key_id && !secret)
         return true;
     if (!key_id || !secret)
         return error_set(error, EINVAL, "%s has %s", source,
                          key_id ? "an access key id but no secret access key"
                                 : "a secret access key but no access key id");
-    if (!is_header_safe(key_id) || !is_header_safe(token))
+    if (!is_one_word(key_id) || !is_one_word(token))
         return error_set(error, EINVAL,
                          "the access key id or session token in %s has a space, a comment or a "
                          "character that no key has",
                          source);
-    *found = g_new(Credentials, 1);
-    **found = (Credentials){g_strdup(key_id), g_strdup(secret), g_strdup(token)};
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GDateTime) end = expiration ? g_date_time_new_from_iso8601(expiration, utc) : NULL;
+    if (expiration && !end)
+        return error_set(error, EINVAL, "the Expiration from %s is no ISO 8601 time", source);
+    *found = g_atomic_rc_box_new(Credentials);
+    **found = (Credentials){g_strdup(key_id), g_strdup(secret), g_strdup(token),
+                            end ? g_date_time_to_unix(end) : 0, source};
     return true;
 }
 
-/* Going on with other keys, or none, would act as somebody else than the user meant. */
-static bool refuse_source(const char *setting, GError **error) {
-    return error_set(error, ENOTSUP,
-                     "credentials by %s are not supported; export keys with: "
-                     "eval \"$(aws configure export-credentials --format env)\"",
-                     setting);
+static const char *text_in(const cJSON *object, const char *name) {
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItem(object, name));
+    return text && *text ? text : NULL;
 }
 
-bool credentials_find(const char *profile_name, Credentials **found, GError **error) {
-    *found = NULL;
-    if (!profile_name && !assemble("the environment", environment_get("AWS_ACCESS_KEY_ID"),
-                                   environment_get("AWS_SECRET_ACCESS_KEY"),
-                                   environment_get("AWS_SESSION_TOKEN"), found, error))
-        return false;
-    if (*found)
-        return true;
-
-    g_autoptr(GHashTable) profile = profile_load(profile_name, error);
-    if (!profile)
-        return false;
-    static const char *const ahead_of_keys[] = {"role_arn", "sso_session", "sso_start_url"};
-    for (size_t i = 0; i < G_N_ELEMENTS(ahead_of_keys); i++)
-        if (profile_get(profile, ahead_of_keys[i]))
-            return refuse_source(ahead_of_keys[i], error);
-    if (!assemble("the AWS profile", profile_get(profile, "aws_access_key_id"),
-                  profile_get(profile, "aws_secret_access_key"),
-                  profile_get(profile, "aws_session_token"), found, error))
-        return false;
-    return *found || !profile_get(profile, "credential_process") ||
-           refuse_source("credential_process", error);
+bool credentials_parse(const char *source, const char *json, Credentials **found, GError **error) {
+    cJSON *keys = cJSON_Parse(json);
+    const cJSON *version = cJSON_GetObjectItem(keys, "Version");
+    const char *token = text_in(keys, text_in(keys, "Token") ? "Token" : "SessionToken");
+    bool made =
+        !text_in(keys, "AccessKeyId") || (version && cJSON_GetNumberValue(version) != 1)
+            ? error_set(error, EACCES, "%s gave no JSON of version 1 with an AccessKeyId", source)
+            : credentials_make(source, text_in(keys, "AccessKeyId"),
+                               text_in(keys, "SecretAccessKey"), token, text_in(keys, "Expiration"),
+                               found, error);
+    cJSON_Delete(keys);
+    return made;
 }
 
-void credentials_free(Credentials *credentials) {
+Credentials *credentials_ref(Credentials *credentials) {
+    return g_atomic_rc_box_acquire(credentials);
+}
+
+static void clear(void *data) {
+    const Credentials *credentials = data;
     g_free(credentials->key_id);
     g_free(credentials->secret);
     g_free(credentials->session_token);
-    g_free(credentials);
+}
+
+void credentials_unref(Credentials *credentials) {
+    g_atomic_rc_box_release_full(credentials, clear);
 }
 
 bool credentials_equal(const Credentials *a, const Credentials *b) {

@@ -48,16 +48,18 @@ void endpoint_clear(Endpoint *endpoint) {
     g_free(endpoint->base_path);
 }
 
+char *endpoint_host(const Endpoint *endpoint, const char *service, const char *region) {
+    return endpoint->host ? g_strdup(endpoint->host)
+                          : g_strdup_printf("%s.%s.amazonaws.com%s", service, region,
+                                            g_str_has_prefix(region, "cn-") ? ".cn" : "");
+}
+
 void endpoint_address(const Endpoint *endpoint, const char *region, const char *bucket,
                       const char *key, char **host, char **path) {
     /* A name with a dot would not match AWS's wildcard certificate. */
     bool in_host = !endpoint->host && consists_of(bucket, HOST_LABEL_BYTES, 63);
-    if (endpoint->host)
-        *host = g_strdup(endpoint->host);
-    else
-        *host =
-            g_strdup_printf("%s%ss3.%s.amazonaws.com%s", in_host ? bucket : "", in_host ? "." : "",
-                            region, g_str_has_prefix(region, "cn-") ? ".cn" : "");
+    g_autofree char *service = endpoint_host(endpoint, "s3", region);
+    *host = in_host ? g_strconcat(bucket, ".", service, NULL) : g_steal_pointer(&service);
     g_autofree char *plain =
         in_host ? g_strdup(key) : g_strconcat(bucket, *key ? "/" : "", key, NULL);
     g_autofree char *encoded = sigv4_encode_path(plain);

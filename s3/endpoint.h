@@ -13,6 +13,8 @@ typedef struct {
 /* `url` may be NULL for AWS. */
 bool endpoint_init(Endpoint *endpoint, const char *url, GError **error);
 void endpoint_clear(Endpoint *endpoint);
+/* Its own, or else that of an AWS service in a region. */
+char *endpoint_host(const Endpoint *endpoint, const char *service, const char *region);
 
 /* Gives the host and the encoded path of a request. `bucket` and `key` may be empty. */
 void endpoint_address(const Endpoint *endpoint, const char *region, const char *bucket,

@@ -1,4 +1,7 @@
-s3_dependencies = [core, dependency('libcurl'), dependency('libcrypto'), dependency('expat')]
+s3_dependencies = [core]
+foreach name : ['expat', 'libcjson', 'libcrypto', 'libcurl']
+  s3_dependencies += dependency(name)
+endforeach
 s3 = declare_dependency(
   link_with: static_library(
     's3',
@@ -8,7 +11,11 @@ s3 = declare_dependency(
     'endpoint.c',
     'errors.c',
     'exchange.c',
+    'host_keys.c',
     'http.c',
+    'keeper.c',
+    'key_call.c',
+    'key_chain.c',
     'list.c',
     'metadata.c',
     'orphans.c',
@@ -17,6 +24,7 @@ s3 = declare_dependency(
     'sigv4.c',
     'split.c',
     'store.c',
+    'sts.c',
     'upload.c',
     'xml.c',
     dependencies: s3_dependencies,

@@ -17,6 +17,24 @@ const char *profile_get(Profile *profile, const char *setting) {
     return unless_empty(g_hash_table_lookup(profile, setting));
 }
 
+const char *profile_choose(const char *option, const char *const *variables, Profile *profile,
+                           const char *const *settings) {
+    for (; !option && *variables; variables++)
+        option = environment_get(*variables);
+    for (; !option && *settings; settings++)
+        option = profile_get(profile, *settings);
+    return option;
+}
+
+const char *profile_endpoint(Profile *profile, const char *variable, const char *setting) {
+    const char *ignore = profile_choose(NULL, NAMES("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), profile,
+                                        NAMES("ignore_configured_endpoint_urls"));
+    return ignore && g_ascii_strcasecmp(ignore, "true") == 0
+               ? NULL
+               : profile_choose(NULL, NAMES(variable, "AWS_ENDPOINT_URL"), profile,
+                                NAMES(setting, "endpoint_url"));
+}
+
 typedef struct {
     const char *kind; /* the word before the name in the section's header, or NULL */
     const char *name;
@@ -115,6 +133,7 @@ Profile *profile_load(const char *name, GError **error) {
     if (profile_get(overrides, "aws_access_key_id")) {
         g_hash_table_remove(settings, "aws_secret_access_key");
         g_hash_table_remove(settings, "aws_session_token");
+        g_hash_table_insert(settings, g_strdup(KEYS_IN_CREDENTIALS_FILE), g_strdup("yes"));
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, overrides);

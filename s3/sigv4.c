@@ -110,3 +110,13 @@ char *sigv4_authorize(const SignedRequest *request, const Credentials *credentia
     append_hex(header, key);
     return g_string_free(header, false);
 }
+
+void sigv4_sign(const SignedRequest *request, const Credentials *credentials) {
+    GPtrArray *headers = request->headers;
+    g_ptr_array_add(headers, g_strconcat("x-amz-date: ", request->timestamp, NULL));
+    if (credentials->session_token)
+        g_ptr_array_add(headers,
+                        g_strconcat("x-amz-security-token: ", credentials->session_token, NULL));
+    g_autofree char *authorization = sigv4_authorize(request, credentials);
+    g_ptr_array_add(headers, g_strconcat("authorization: ", authorization, NULL));
+}

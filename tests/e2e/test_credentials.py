@@ -77,7 +77,12 @@ def test_the_config_file_gives_keys_region_and_endpoint(
         ("[other]\n", "no AWS profile 'work'"),
         ("[work]\ntopsecret\n", "line 2 of"),
         ("[work]\naws_access_key_id = a\n", "no secret access key"),
-        (CLEAN + "role_arn = arn:aws:iam::1:role/r\n", "role_arn are not supported"),
+        (CLEAN + "role_arn = arn:aws:iam::1:role/r\n", "neither source_profile"),
+        ("[work]\nrole_arn = r\nsource_profile = work\n", "in a circle"),
+        ("[work]\nrole_arn = r\nsource_profile = x\nmfa_serial = 1\n", "mfa_serial"),
+        (CLEAN + "sso_session = s\n", "credential_process = aws"),
+        ("[work]\ncredential_process = echo topsecret\n", "no JSON"),
+        ("[work]\ncredential_process = sh -c 'exit 3' topsecret\n", "code 3"),
         ("[\0w\0o\0", "not UTF-8"),
     ],
 )
