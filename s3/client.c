@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/sync.h"
+#include "s3/checksum.h"
 #include "s3/errors.h"
 #include "s3/keeper.h"
 #include "s3/profile.h"
@@ -11,8 +12,9 @@
 #define SLOW_STALL_SECONDS 900
 #define IMPATIENT_STALL_SECONDS 5
 #define IMPATIENT_SECONDS 0.5
-/* Region, clock and credentials may each need one; more means that it is going in circles. */
-#define MOST_CORRECTIONS 4
+/* Region, clock, keys, checksums and conditions may each need one; more means that it is going in
+ * circles. */
+#define MOST_CORRECTIONS 5
 /* The Date header is only good to a second, and S3 allows 15 minutes. */
 #define CLOCK_TOLERANCE_SECONDS 60
 
@@ -21,6 +23,7 @@ struct S3Client {
     char *default_region, *ca_bundle;
     double patience;
     Http *http;
+    Traits traits;
     Keeper *keeper; /* NULL for anonymous access */
 
     pthread_mutex_t lock;
@@ -77,6 +80,10 @@ const Endpoint *s3_client_endpoint(const S3Client *client) {
     return &client->endpoint;
 }
 
+Traits *s3_client_traits(S3Client *client) {
+    return &client->traits;
+}
+
 static char *region_locked(const S3Client *client, const char *bucket) {
     const char *region = g_hash_table_lookup(client->regions, bucket);
     return g_strdup(region ? region : client->default_region);
@@ -120,7 +127,8 @@ static void prepare_attempt(HttpJob *job) {
 
     g_autoptr(GPtrArray) headers = g_ptr_array_new_with_free_func(g_free);
     for (unsigned i = 0; i < call->headers->len; i++)
-        g_ptr_array_add(headers, g_strdup(call->headers->pdata[i]));
+        if (traits_allow(&client->traits, exchange->method, call->headers->pdata[i]))
+            g_ptr_array_add(headers, g_strdup(call->headers->pdata[i]));
     g_ptr_array_add(headers, g_strconcat("host: ", host, NULL));
     if (client->keeper)
         sign_locked(call, path, query, headers);
@@ -162,7 +170,7 @@ static bool learn_from(const S3Call *call, FaultKind kind) {
     bool refused = kind == FAULT_CLOCK || kind == FAULT_CREDENTIALS ||
                    (exchange->status == 400 && exchange->reply->len == 0);
     Keeper *keeper = call->client->keeper;
-    return learn_place_or_time(call, refused) ||
+    return learn_place_or_time(call, refused) || traits_learn(&call->client->traits, exchange) ||
            (refused && keeper && keeper_has_newer(keeper, call->signed_generation));
 }
 
@@ -171,10 +179,14 @@ static double review_attempt(HttpJob *job) {
     const Exchange *exchange = &job->exchange;
     log_debug("%s %s: %ld", exchange->method, exchange->url, exchange->status);
     g_clear_error(&call->failure);
-    if (exchange->result == CURLE_OK && exchange->status / 100 == 2 &&
-        (!call->reply_root || xml_ends_with(exchange->reply, call->reply_root)))
+    traits_note_server(&call->client->traits, exchange);
+    bool is_whole = exchange->result == CURLE_OK && exchange->status / 100 == 2 &&
+                    (!call->reply_root || xml_ends_with(exchange->reply, call->reply_root));
+    if (is_whole && s3_download_is_sound(exchange))
         return -1;
-    FaultKind kind = s3_explain_failure(exchange, &call->failure);
+    FaultKind kind = is_whole ? FAULT_TRANSIENT : s3_explain_failure(exchange, &call->failure);
+    if (is_whole)
+        error_set(&call->failure, EIO, "its bytes do not fit the checksum stored with them");
     if (call->corrections < MOST_CORRECTIONS && learn_from(call, kind)) {
         call->corrections++;
         return 0;
@@ -261,18 +273,18 @@ Future *s3_call_start(S3Call *call) {
     return future;
 }
 
-char *s3_bare_etag(char *etag) {
-    size_t length = etag ? strlen(etag) : 0;
-    if (length >= 2 && etag[0] == '"' && etag[length - 1] == '"') {
-        memmove(etag, etag + 1, length - 2);
-        etag[length - 2] = '\0';
-    }
-    return etag && *etag && !strpbrk(etag, "\r\n") ? etag : NULL;
-}
-
 char *s3_call_etag(const S3Call *call) {
     g_autofree char *etag = g_strdup(exchange_header(&call->job.exchange, "etag"));
     return g_strdup(s3_bare_etag(etag));
+}
+
+char *s3_written_etag(const S3Call *call, GError **error) {
+    g_autofree char *etag =
+        call->reply_root ? xml_find(call->job.exchange.reply, "ETag") : s3_call_etag(call);
+    if (s3_bare_etag(etag))
+        return g_steal_pointer(&etag);
+    error_set(error, EIO, "the server's reply has no ETag");
+    return NULL;
 }
 
 int64_t s3_call_time(const S3Call *call, const char *header) {

@@ -5,6 +5,7 @@
 #include "s3/endpoint.h"
 #include "s3/http.h"
 #include "s3/store.h"
+#include "s3/traits.h"
 
 typedef struct S3Client S3Client;
 typedef struct S3Call S3Call;
@@ -39,6 +40,7 @@ S3Client *s3_client_new(const S3Options *options, GError **error);
 void s3_client_free(S3Client *client);
 const Endpoint *s3_client_endpoint(const S3Client *client);
 bool s3_client_is_anonymous(S3Client *client);
+Traits *s3_client_traits(S3Client *client);
 
 /* As far as calls have shown. */
 char *s3_client_region(S3Client *client, const char *bucket);
@@ -55,9 +57,9 @@ void s3_call_header(S3Call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
 Future *s3_call_start(S3Call *call);
 void s3_call_start_for(S3Call *call, Future *future);
 
-/* An ETag without its quotes, in place. NULL for none, or one that cannot go into a header. */
-char *s3_bare_etag(char *etag);
 /* The reply's ETag, bare. */
 char *s3_call_etag(const S3Call *call);
+/* That of what was written, from the body if the call has a `reply_root`. */
+char *s3_written_etag(const S3Call *call, GError **error);
 /* A date header of the reply, in nanoseconds; this machine's time if it has none. */
 int64_t s3_call_time(const S3Call *call, const char *header);

@@ -26,6 +26,7 @@ static const Meaning meanings[] = {
     {"InternalError", 0, EIO, FAULT_TRANSIENT, NULL},
     {"SlowDown", 0, EIO, FAULT_TRANSIENT, NULL},
     {"BadDigest", 0, EIO, FAULT_TRANSIENT, NULL},
+    {"InvalidDigest", 0, EIO, FAULT_TRANSIENT, NULL},
     {"XAmzContentChecksumMismatch", 0, EIO, FAULT_TRANSIENT, NULL},
     {"IncompleteBody", 0, EIO, FAULT_TRANSIENT, NULL},
     {"ConditionalRequestConflict", 0, EBUSY, FAULT_TRANSIENT, NULL},

@@ -32,6 +32,11 @@ static int rewind_body(void *data, curl_off_t offset, int origin) {
     return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
 }
 
+static int count_request(void *exchange, char *address, char *own_address, int port, int own_port) {
+    ((Exchange *)exchange)->requests++;
+    return CURL_PREREQFUNC_OK;
+}
+
 static size_t take_header(char *line, size_t size, size_t count, void *data) {
     Exchange *exchange = data;
     size_t length = size * count;
@@ -100,6 +105,8 @@ void exchange_attach(Exchange *exchange, CURL *handle) {
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, exchange->headers);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "hourfs/" HOURFS_VERSION);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, exchange->result_text);
+    curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, count_request);
+    curl_easy_setopt(handle, CURLOPT_PREREQDATA, exchange);
     curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, exchange);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);

@@ -18,6 +18,7 @@ typedef struct {
     /* If set, takes the body of a successful reply, which may not be longer. */
     Buffer *sink;
 
+    unsigned requests; /* of all attempts, with those that libcurl repeats by itself */
     uint64_t sent, received;
     CURLcode result;
     char result_text[CURL_ERROR_SIZE];

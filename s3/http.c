@@ -13,6 +13,11 @@
 #define SWEEP_SECONDS 0.02
 #define NEVER 1e18
 #define EVENTS_AT_ONCE 64
+/* A bulk job is started again, once, if it takes this long and this many times the usual. */
+#define STRAGGLER_SECONDS 3.0
+#define STRAGGLER_FACTOR 6
+/* With more of them running, they may just be sharing a slow line. */
+#define MOST_STRAGGLERS 3
 
 /* A thread with its own connections. */
 typedef struct {
@@ -39,6 +44,7 @@ struct Http {
     pthread_mutex_t lock;
     GQueue waiting, waiting_bulk;
     unsigned jobs, bulk_jobs; /* that hold a slot */
+    double seconds_per_byte;  /* of recent bulk jobs, or 0 */
 };
 
 /* Small requests all go to the first loop, where they find a warm connection. */
@@ -116,6 +122,7 @@ static void start_arrivals(Loop *loop) {
                            ? g_ptr_array_steal_index(loop->spare, loop->spare->len - 1)
                            : curl_easy_init();
         job->prepare(job);
+        job->began = clock_now();
         exchange_attach(&job->exchange, handle);
         curl_easy_setopt(handle, CURLOPT_PRIVATE, job);
         curl_multi_add_handle(loop->multi, handle);
@@ -133,12 +140,47 @@ static HttpJob *detach(Loop *loop, CURL *handle) {
     return job;
 }
 
+static double bulk_bytes(const HttpJob *job) {
+    const Buffer *body = job->exchange.content ? job->exchange.content : job->exchange.sink;
+    return job->bulk && body ? (double)buffer_length(body) : 0;
+}
+
+static void note_pace(Http *http, const HttpJob *job) {
+    if (bulk_bytes(job) == 0 || job->exchange.result != CURLE_OK || job->exchange.status >= 300)
+        return;
+    double pace = (clock_now() - job->began) / bulk_bytes(job);
+    LOCKED(&http->lock);
+    http->seconds_per_byte =
+        http->seconds_per_byte > 0 ? (http->seconds_per_byte * 7 + pace) / 8 : pace;
+}
+
+static bool is_straggler(Http *http, const HttpJob *job) {
+    double taken = clock_now() - job->began;
+    if (taken < STRAGGLER_SECONDS || job->was_overtaken || bulk_bytes(job) == 0)
+        return false;
+    LOCKED(&http->lock);
+    return http->bulk_jobs <= MOST_STRAGGLERS && http->seconds_per_byte > 0 &&
+           taken > http->seconds_per_byte * bulk_bytes(job) * STRAGGLER_FACTOR;
+}
+
+/* Its connection is closed with it, and another may find a better path or server. */
+static void restart_stragglers(Loop *loop) {
+    for (unsigned i = loop->running->len; i-- > 0;) {
+        HttpJob *job = job_of(loop->running->pdata[i]);
+        if (!is_straggler(loop->http, job))
+            continue;
+        job->was_overtaken = true;
+        g_queue_push_tail(&loop->pausing, detach(loop, loop->running->pdata[i]));
+    }
+}
+
 static void collect_finished(Loop *loop) {
     int left;
     for (const CURLMsg *message; (message = curl_multi_info_read(loop->multi, &left));) {
         CURLcode result = message->data.result;
         HttpJob *job = detach(loop, message->easy_handle);
         job->exchange.result = result;
+        note_pace(loop->http, job);
         double pause = job->review(job);
         if (pause < 0) {
             job->finish(job, false);
@@ -215,6 +257,7 @@ static void drive_transfers(Loop *loop) {
 
 static void sweep(Loop *loop) {
     stop_cancelled(loop);
+    restart_stragglers(loop);
     resume_paused(loop);
     loop->sweep_due = clock_now() + SWEEP_SECONDS;
 }

@@ -20,7 +20,9 @@ struct HttpJob {
     /* Once, last. The job is the owner's again. */
     void (*finish)(HttpJob *job, bool cancelled);
 
-    double not_before; /* private */
+    /* Private */
+    double not_before, began;
+    bool was_overtaken;
 };
 
 Http *http_new(unsigned concurrency);

@@ -48,6 +48,10 @@ static void on_reply(S3Call *finished, GError *error) {
     future_finish(call->job.future, page, (GDestroyNotify)page_free, error);
 }
 
+static bool can_start_anywhere(const Lister *lister) {
+    return !s3_client_traits(lister->store->client)->loses_keys;
+}
+
 static void request_page(Lister *lister, Range *range, const char *token) {
     S3Call *call = s3_call_new(lister->store->client, "GET", lister->bucket, "");
     bool buckets = !*lister->bucket;
@@ -66,7 +70,7 @@ static void request_page(Lister *lister, Range *range, const char *token) {
         s3_call_query(call, "prefix", lister->prefix);
         if (!lister->listing->recursive)
             s3_call_query(call, "delimiter", "/");
-        if (!token && range->reached && *range->reached)
+        if (!token && range->reached && *range->reached && can_start_anywhere(lister))
             s3_call_query(call, "start-after", range->reached);
     }
     range->request = s3_call_start(call);
@@ -112,7 +116,7 @@ static void split_range(Lister *lister, Range *range, const Page *page) {
     if (limit > 0)
         most = (unsigned)MIN(most, (limit - lister->shown) / PAGE_KEYS / 4);
     if (!lister->ordered || !*lister->bucket || lister->pages < PAGES_BEFORE_SPLITTING ||
-        busy > most / 2)
+        busy > most / 2 || !can_start_anywhere(lister))
         return;
     g_autoptr(GPtrArray) splits =
         split_after_page(page, strlen(lister->prefix), range->end, most - busy);

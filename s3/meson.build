@@ -6,6 +6,7 @@ s3 = declare_dependency(
   link_with: static_library(
     's3',
     'bucket.c',
+    'checksum.c',
     'client.c',
     'credentials.c',
     'endpoint.c',
@@ -25,6 +26,7 @@ s3 = declare_dependency(
     'split.c',
     'store.c',
     'sts.c',
+    'traits.c',
     'upload.c',
     'xml.c',
     dependencies: s3_dependencies,

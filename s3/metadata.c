@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "s3/checksum.h"
 #include "s3/sigv4.h"
 #include "s3/xml.h"
 
@@ -157,13 +158,6 @@ Future *s3_stat(Store *store, const char *key) {
     return s3_call_start(call);
 }
 
-char *s3_add_checksum(S3Call *call, uint32_t crc) {
-    uint32_t big_endian = GUINT32_TO_BE(crc);
-    char *value = g_base64_encode((const unsigned char *)&big_endian, sizeof big_endian);
-    s3_call_header(call, "x-amz-checksum-crc32c: %s", value);
-    return value;
-}
-
 static bool put_tags(const S3Store *store, const char *key, const GPtrArray *tags, GError **error) {
     GString *body = g_string_new("<Tagging><TagSet>");
     for (unsigned i = 0; i + 1 < tags->len; i += 2) {
@@ -174,24 +168,53 @@ static bool put_tags(const S3Store *store, const char *key, const GPtrArray *tag
     }
     g_string_append(body, "</TagSet></Tagging>");
 
-    unsigned char md5[16];
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
-    g_checksum_update(checksum, (const unsigned char *)body->str, (gssize)body->len);
-    g_checksum_get_digest(checksum, md5, &(size_t){sizeof md5});
-    g_autofree char *digest = g_base64_encode(md5, sizeof md5);
-
-    S3Call *call = tagging_call(s3_store_call(store, "PUT", key));
+    g_autoptr(S3Call) call = tagging_call(s3_store_call(store, "PUT", key));
     call->job.exchange.text = body;
-    s3_call_header(call, "content-md5: %s", digest);
-    g_autoptr(Future) put = s3_call_start(call);
+    if (!s3_add_md5(call, error))
+        return false;
+    g_autoptr(Future) put = s3_call_start(g_steal_pointer(&call));
     return future_wait(put, error);
+}
+
+/* For a store without tags: the object is copied onto itself, with other metadata. */
+static Object *copy_with_mtime(Store *base, const Object *object, int64_t mtime, GError **error) {
+    const S3Store *store = (S3Store *)base;
+    g_autoptr(Object) present = NULL;
+    if (!store_stat(base, object->key, &present, error))
+        return NULL;
+    g_autofree char *token = g_uuid_string_random(),
+                    *path = g_strconcat("/", store->root, object->key, NULL),
+                    *source = sigv4_encode_path(path);
+    Target target = {
+        .key = object->key, .replaces = object->version, .token = token, .given_mtime = mtime};
+    if (!object_same(present, object)) {
+        target_conflict(&target, error);
+        return NULL;
+    }
+    target.given_name = present->given_name;
+    target.properties = present->properties;
+    S3Call *call = s3_store_call(store, "PUT", object->key);
+    s3_call_header(call, "x-amz-copy-source: %s", source);
+    s3_call_header(call, "x-amz-copy-source-if-match: \"%s\"", object->version);
+    s3_call_header(call, "x-amz-metadata-directive: REPLACE");
+    s3_describe_target(call, store, &target);
+    call->reply_root = "CopyObjectResult";
+    call->slow = true;
+    g_autoptr(Future) copied = s3_call_start(call);
+    g_autofree char *etag = future_wait(copied, error) ? s3_written_etag(call, error) : NULL;
+    return etag ? target_result(&target, etag, object->size, s3_call_time(call, "date")) : NULL;
 }
 
 Object *s3_set_mtime(Store *base, const Object *object, int64_t mtime, GError **error) {
     const S3Store *store = (S3Store *)base;
     /* Tags are replaced as a set, so the others are read first, as late as can be. */
     g_autoptr(Future) get = s3_call_start(tagging_call(s3_store_call(store, "GET", object->key)));
-    const S3Call *got = future_get(get, error);
+    g_autoptr(GError) failure = NULL;
+    const S3Call *got = future_get(get, &failure);
+    if (error_code(failure) == ENOTSUP)
+        return copy_with_mtime(base, object, mtime, error);
+    if (failure)
+        error_copy(error, failure);
     g_autofree char *before = NULL;
     g_autoptr(GPtrArray) tags = got ? parse_tags(got, &before, error) : NULL;
     if (tags) {

@@ -12,6 +12,3 @@ void s3_describe_target(S3Call *call, const S3Store *store, const Target *target
  * outcome is in doubt; `impatient` if the server has just been unreachable. */
 Object *s3_find_own_write(const S3Store *store, const Target *target, uint64_t size,
                           bool impatient);
-
-/* Adds the CRC32C header for a body, and gives its value. */
-char *s3_add_checksum(S3Call *call, uint32_t crc);

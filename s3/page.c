@@ -3,7 +3,6 @@
 #include <time.h>
 
 #include "core/log.h"
-#include "s3/client.h"
 #include "s3/xml.h"
 
 typedef struct {

@@ -78,8 +78,12 @@ static void on_range(S3Call *call, GError *error) {
 
 static Future *s3_read(Store *store, const Object *object, uint64_t offset, Buffer *into) {
     S3Call *call = s3_store_call((S3Store *)store, "GET", object->key);
-    s3_call_header(call, "range: bytes=%" PRIu64 "-%" PRIu64, offset,
-                   offset + buffer_length(into) - 1);
+    /* S3 gives no checksum with a range. */
+    if (buffer_length(into) == object->size)
+        s3_call_header(call, "x-amz-checksum-mode: ENABLED");
+    else
+        s3_call_header(call, "range: bytes=%" PRIu64 "-%" PRIu64, offset,
+                       offset + buffer_length(into) - 1);
     s3_call_header(call, "if-match: \"%s\"", object->version);
     call->job.exchange.sink = buffer_ref(into);
     call->job.bulk = buffer_length(into) > MIB;

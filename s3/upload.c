@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "s3/checksum.h"
 #include "s3/metadata.h"
 #include "s3/orphans.h"
 #include "s3/sigv4.h"
@@ -36,13 +37,11 @@ static void add_condition(S3Call *call, const Target *target) {
         s3_call_header(call, "if-none-match: *");
 }
 
-static char *reply_etag(const S3Call *call, GError **error) {
-    g_autofree char *etag =
-        call->reply_root ? xml_find(call->job.exchange.reply, "ETag") : s3_call_etag(call);
-    if (s3_bare_etag(etag))
-        return g_steal_pointer(&etag);
-    error_set(error, EIO, "the server's reply has no ETag");
-    return NULL;
+static bool check_condition(Store *store, const Target *target, GError **error) {
+    g_autoptr(Object) there = NULL;
+    return store_stat(store, target->key, &there, error) &&
+           (g_strcmp0(there ? there->version : NULL, target->replaces) == 0 ||
+            target_conflict(target, error));
 }
 
 /* Makes the request that publishes an object. Any attempt may have succeeded unheard, and its
@@ -50,10 +49,14 @@ static char *reply_etag(const S3Call *call, GError **error) {
 static Object *publish(const S3Store *store, S3Call *call, const Target *target, uint64_t size,
                        bool *accepted, GError **error) {
     add_condition(call, target);
-    g_autoptr(Future) published = s3_call_start(call);
     g_autoptr(GError) failure = NULL;
-    *accepted = future_wait(published, &failure);
-    g_autofree char *etag = *accepted ? reply_etag(call, &failure) : NULL;
+    bool may_go = s3_client_traits(store->client)->conditions == CONDITIONS_KEPT ||
+                  check_condition((Store *)store, target, &failure);
+    g_autoptr(Future) published = may_go ? s3_call_start(call) : NULL;
+    if (!may_go)
+        s3_call_free(call);
+    *accepted = may_go && future_wait(published, &failure);
+    g_autofree char *etag = *accepted ? s3_written_etag(call, &failure) : NULL;
     if (etag)
         return target_result(target, etag, size, s3_call_time(call, "date"));
     int code = error_code(failure);
@@ -67,24 +70,49 @@ static Object *publish(const S3Store *store, S3Call *call, const Target *target,
     return NULL;
 }
 
+/* Gives its CRC32C. */
 static char *attach_content(S3Call *call, Buffer *content, GError **error) {
-    uint32_t crc;
-    if (!buffer_crc32c(content, &crc, error))
-        return NULL;
     call->job.exchange.content = buffer_ref(content);
     call->job.bulk = buffer_length(content) >= BULK_BYTES;
-    return s3_add_checksum(call, crc);
+    g_autofree char *crc = s3_crc32c(content, error);
+    if (!crc || (!s3_client_traits(call->client)->checks_crc && !s3_add_md5(call, error)))
+        return NULL;
+    s3_call_header(call, "x-amz-checksum-crc32c: %s", crc);
+    return g_steal_pointer(&crc);
+}
+
+static S3Call *put_call(const S3Store *store, const Target *target, Buffer *content,
+                        GError **error) {
+    g_autoptr(S3Call) call = s3_store_call(store, "PUT", target->key);
+    g_autofree char *checksum = attach_content(call, content, error);
+    s3_describe_target(call, store, target);
+    return checksum ? g_steal_pointer(&call) : NULL;
+}
+
+/* Repeats a create that has just succeeded. A store that lets it through stores the same again. */
+static void try_conditions(const S3Store *store, const Target *target, Buffer *content) {
+    S3Call *call = put_call(store, target, content, NULL);
+    if (!call)
+        return;
+    add_condition(call, target);
+    call->impatient = true;
+    g_autoptr(Future) repeated = s3_call_start(call);
+    g_autoptr(GError) failure = NULL;
+    if (future_wait(repeated, &failure) || error_code(failure) == ESTALE)
+        traits_set_conditions(s3_client_traits(store->client),
+                              failure ? CONDITIONS_KEPT : CONDITIONS_IGNORED);
 }
 
 Object *s3_put(Store *base, const Target *target, Buffer *content, GError **error) {
     const S3Store *store = (S3Store *)base;
-    g_autoptr(S3Call) call = s3_store_call(store, "PUT", target->key);
-    g_autofree char *checksum = attach_content(call, content, error);
-    if (!checksum)
-        return NULL;
-    s3_describe_target(call, store, target);
+    S3Call *call = put_call(store, target, content, error);
     bool accepted;
-    return publish(store, g_steal_pointer(&call), target, buffer_length(content), &accepted, error);
+    Object *object =
+        call ? publish(store, call, target, buffer_length(content), &accepted, error) : NULL;
+    if (object && !target->replaces &&
+        s3_client_traits(store->client)->conditions == CONDITIONS_UNKNOWN)
+        try_conditions(store, target, content);
+    return object;
 }
 
 static void sent_part_clear(void *data) {
@@ -121,14 +149,12 @@ static bool check_uncontested(const S3Upload *upload, bool heed_rivals, GError *
     s3_call_query(call, "max-uploads", "2");
     g_autoptr(Future) listed = s3_call_start(call);
 
-    g_autoptr(Object) there = NULL;
-    if (!store_stat(upload->upload.store, target->key, &there, error))
+    if (!check_condition(upload->upload.store, target, error))
         return false;
     RivalSearch search = {key, upload->id};
     if (heed_rivals && !target->replaces && future_wait(listed, NULL))
         xml_read(call->job.exchange.reply, spot_rival, &search, NULL);
-    return (!search.found && g_strcmp0(there ? there->version : NULL, target->replaces) == 0) ||
-           target_conflict(target, error);
+    return !search.found || target_conflict(target, error);
 }
 
 Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **error) {
@@ -157,7 +183,7 @@ Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **e
                          .parts = g_array_new(false, true, sizeof(SentPart))};
     g_array_set_clear_func(upload->parts, sent_part_clear);
     /* A Create that had to be repeated may have opened another upload, which is no rival. */
-    if (!target->yields || check_uncontested(upload, call->retry.failures == 0, error))
+    if (!target->yields || check_uncontested(upload, call->job.exchange.requests == 1, error))
         return &upload->upload;
     s3_upload_free(&upload->upload);
     return NULL;
@@ -165,7 +191,7 @@ Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **e
 
 static void on_part(S3Call *finished, GError *error) {
     g_autoptr(S3Call) call = finished;
-    char *etag = error ? NULL : reply_etag(call, &error);
+    char *etag = error ? NULL : s3_written_etag(call, &error);
     future_finish(call->job.future, etag, g_free, error);
 }
 
@@ -218,7 +244,8 @@ static GString *list_parts(const S3Upload *upload, unsigned count) {
         g_autofree char *etag = g_markup_escape_text(future_get(part->sent, NULL), -1);
         g_string_append_printf(body, "<Part><PartNumber>%u</PartNumber><ETag>\"%s\"</ETag>", i + 1,
                                etag);
-        if (upload->names_checksums)
+        if (upload->names_checksums &&
+            !s3_client_traits(store_of(&upload->upload)->client)->refuses_crc)
             g_string_append_printf(body, "<ChecksumCRC32C>%s</ChecksumCRC32C>", part->checksum);
         g_string_append(body, "</Part>");
     }

@@ -82,3 +82,12 @@ bool xml_ends_with(const GString *document, const char *root) {
     return tag && g_str_has_prefix(tag + 1 + (tag[1] == '/'), root) && strchr(tag, '>') &&
            (tag[1] == '/' || strstr(tag, "/>"));
 }
+
+char *s3_bare_etag(char *etag) {
+    size_t length = etag ? strlen(etag) : 0;
+    if (length >= 2 && etag[0] == '"' && etag[length - 1] == '"') {
+        memmove(etag, etag + 1, length - 2);
+        etag[length - 2] = '\0';
+    }
+    return etag && *etag && !strpbrk(etag, "\r\n") ? etag : NULL;
+}

@@ -11,3 +11,6 @@ bool xml_read(const GString *document, ElementVisitor visit, void *data, GError 
 char *xml_find(const GString *document, const char *name);
 /* Whether the document's last tag closes `root`: a quick test that it is whole and no error. */
 bool xml_ends_with(const GString *document, const char *root);
+
+/* An ETag without its quotes, in place. NULL for none, or one that cannot go into a header. */
+char *s3_bare_etag(char *etag);

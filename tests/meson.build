@@ -6,4 +6,6 @@ endforeach
 executable('relay', 'bench/relay.c', dependencies: core)
 
 # pytest builds these again with libFuzzer. Here they are only compiled, for the linters.
-static_library('fuzz', 'fuzz/csv.c', 'fuzz/parquet_footer.c', 'fuzz/sftp_reply.c', dependencies: tools)
+foreach name : ['csv', 'listing', 'parquet_footer', 'partition', 'profile', 'sftp_reply']
+  static_library('fuzz_' + name, 'fuzz' / name + '.c', dependencies: tools)
+endforeach

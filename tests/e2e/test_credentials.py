@@ -147,7 +147,7 @@ def test_a_redirect_is_followed_once_and_keeps_the_endpoint(plain, bucket, proxy
 def test_endless_redirects_fail_and_name_the_region(proxy, env, work):
     proxy.rule = lambda r: refusal(301, "Moved", x_amz_bucket_region=f"r{len(proxy.requests)}")
     said = hourfs("mount", "s3://b", work, "--endpoint", proxy.url, env=env)
-    assert said.returncode == 1 and "region r5" in said.stderr and len(proxy.requests) == 5
+    assert said.returncode == 1 and "region r6" in said.stderr and len(proxy.requests) == 6
 
 
 def test_the_servers_clock_is_learned(plain, proxy, sh):

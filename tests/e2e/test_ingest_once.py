@@ -209,6 +209,7 @@ def test_an_outage_of_the_bucket(ends, partner, ingest, proxy):
     check_once(ingest, files)
 
 
+@pytest.mark.memory
 def test_a_hundred_thousand_files(partner, ingest, tmp_path_factory):
     """Into a mock that only counts, since MinIO would take minutes."""
     count, keys = 100_000, set()

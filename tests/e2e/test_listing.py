@@ -113,6 +113,7 @@ def test_t4_lookback_keeps_the_newest_and_warns(mount, proxy):
     assert "--lookback" in m.log
 
 
+@pytest.mark.memory
 def test_t4_the_index_takes_under_200_bytes_a_key(mount, proxy):
     m = mount()
     proxy.rule = ListingMock(landings(3000, 100))
@@ -121,6 +122,7 @@ def test_t4_the_index_takes_under_200_bytes_a_key(mount, proxy):
     assert peak_memory(m.pid) - before < 300_000 * 200 < 64 * MIB
 
 
+@pytest.mark.memory
 def test_inodes_that_the_kernel_keeps_cost_no_lasting_memory(mount, proxy, sh):
     m = mount("--cache-ttl=1h")
     proxy.rule = ListingMock([f"{folder}/{n:05}" for folder in "abcd" for n in range(20_000)])

@@ -252,6 +252,7 @@ def test_names_from_the_server_cannot_escape(partner, remote):
     ],
     ids=range(8),
 )
+@pytest.mark.memory
 def test_a_malformed_reply_is_an_error_and_no_more(kind, reply, partner, remote):
     partner.put("f", b"text")
     m = remote()

@@ -198,6 +198,7 @@ def test_a_state_serves_one_watcher_of_one_source_and_a_known_version(watch, wor
     assert "a later hourfs" in watch.said
 
 
+@pytest.mark.memory
 def test_a_file_larger_than_the_memory_is_sent_whole(watch, work, tmp_path):
     (work / "a.csv").write_text("id,text\n" + f"1,{'x' * 1000}\n" * 250_000)
     done = tmp_path / "count"

@@ -121,8 +121,8 @@ def test_a_transform_is_one_select(watch, sql):
 def test_without_duckdb_csv_is_read_and_parquet_says_how_to_get_it(watch, work):
     (work / "b.csv").write_text("n\n1\n")
     with_arrow("pq.write_table(pa.table({'n': [2]}), 'a.parquet')", work)
-    watch.env["HOURFS_DUCKDB"] = str(work / "none.so")
+    usual, watch.env = watch.env, {**watch.env, "HOURFS_DUCKDB": str(work / "none.so")}
     assert watch.files(status=1) == ["b.csv"]
     assert "conda-forge libduckdb" in watch.said
-    del watch.env["HOURFS_DUCKDB"]
+    watch.env = usual
     assert watch.files() == ["a.parquet"]

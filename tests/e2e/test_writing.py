@@ -141,6 +141,7 @@ def test_w2_concurrency_1_means_no_parallel_transfer(plain, proxy):
     assert proxy.most_in_flight == 1
 
 
+@pytest.mark.memory
 def test_w2_many_writers_and_readers_stay_within_memory(plain, minio, bucket):
     m, data = plain("--memory=32M", endpoint=minio.url), random_bytes(10 * MIB)
     files = [open(m / f"f{number}", "wb", buffering=0) for number in range(24)]

@@ -6,12 +6,25 @@ import subprocess
 
 import pytest
 from rig.common import ROOT
+from rig.listing_mock import page
 
 BUFFERS = ["core/buffer.c", "core/budget.c", "core/io.c", "core/object.c"]
 TARGETS = {
     "csv": (
         ["core/log.c", *(f"tools/watch/{name}.c" for name in ("csv", "csv_layout", "csv_scan"))],
         [b'\0\xef\xbb\xbf"a",b\r\n1,"x ""y""\r\nz"\r\n', b"\2sep=;\nTitle\n\na;b;c\n1;2;3\n"],
+    ),
+    "listing": (
+        ["s3/page.c", "s3/xml.c", "core/log.c", "core/object.c"],
+        [page(["a b", "c"], ["d/"], token="next").body],
+    ),
+    "partition": (
+        ["core/partition.c", "core/object.c"],
+        [b"year=%Y/month=%m/day=%d/hour=%H\0a/year=2027/month=01/day=02/hour=06/b"],
+    ),
+    "profile": (
+        ["s3/profile.c", "core/io.c"],
+        [b"[profile work]\nservices = s\n[services s]\ns3 =\n  a = b\n[work]\nc: d\n"],
     ),
     "parquet_footer": (
         ["tools/watch/footer.c"],
@@ -27,7 +40,8 @@ TARGETS = {
 @pytest.mark.parametrize("target", TARGETS)
 def test_fuzz(target, tmp_path):
     sources, seeds = TARGETS[target]
-    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0", "libisal"])
+    libraries = ["glib-2.0", "libisal", "expat"]
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", *libraries])
     build = ["clang", "-g", "-O1", "-D_GNU_SOURCE", "-I.", "-fsanitize=fuzzer,address,undefined"]
     build += ["-fno-sanitize-recover=all", f"tests/fuzz/{target}.c", "core/error.c", *sources]
     subprocess.run([*build, "-o", tmp_path / target, *flags.split()], cwd=ROOT, check=True)

@@ -27,35 +27,32 @@ def make_certificate(folder):
     return folder / "public.crt"
 
 
-class Minio:
-    def __init__(self, folder, tls=False, flags=(), **settings):
+class Server:
+    """Any S3 server. A subclass has `start`, which calls `spawn`."""
+
+    def __init__(self, folder, tls=False, region="us-east-1"):
         self.folder = Path(folder)
         self.data = self.folder / "data"
         self.data.mkdir(parents=True, exist_ok=True)
         self.key_id, self.secret = "tester", secrets.token_hex(16)
-        self.port = free_port()
+        self.port, self.process = free_port(), None
         self.scheme = "https" if tls else "http"
         self.url = f"{self.scheme}://127.0.0.1:{self.port}"
         self.certificate = make_certificate(self.folder / "certs") if tls else None
-        environment = clean_environment(
-            self.folder,
-            MINIO_ROOT_USER=self.key_id,
-            MINIO_ROOT_PASSWORD=self.secret,
-            MINIO_UPDATE="off",
-            MINIO_BROWSER="off",
-            MINIO_CALLHOME_ENABLE="off",
-            MINIO_SCANNER_SPEED="slowest",
-            MINIO_PROMETHEUS_AUTH_TYPE="public",
-            **settings,
-        )
-        with open(self.folder / "minio.log", "wb") as log:
-            self.process = subprocess.Popen(
-                [program("minio"), "server", "--quiet", "--address", f"127.0.0.1:{self.port}"]
-                + ["--certs-dir", self.folder / "certs", *flags, self.data],
-                env=environment,
-                stdout=log,
-                stderr=log,
-            )
+        try:
+            self.start()
+            self._make_client(region)
+            wait_until(self._answers, type(self).__name__, pause=0.05)
+        except BaseException:
+            self.stop()
+            raise
+
+    def spawn(self, command, **settings):
+        options = {"env": clean_environment(self.folder, **settings), "cwd": self.folder}
+        with open(self.folder / "server.log", "wb") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
+
+    def _make_client(self, region):
         session = botocore.session.Session()
         for setting in ("config_file", "credentials_file"):
             session.set_config_variable(setting, "/dev/null")
@@ -64,8 +61,8 @@ class Minio:
             endpoint_url=self.url,
             aws_access_key_id=self.key_id,
             aws_secret_access_key=self.secret,
-            region_name=settings.get("MINIO_SITE_REGION", "us-east-1"),
-            verify=str(self.certificate) if tls else None,
+            region_name=region,
+            verify=self.certificate and str(self.certificate),
             config=botocore.config.Config(
                 retries={"max_attempts": 0}, proxies={}, max_pool_connections=16
             ),
@@ -73,15 +70,10 @@ class Minio:
         self.client = self._connect("s3")
         # After an empty body, "Expect: 100-continue" leaves botocore's connection out of step.
         self.client.meta.events.unregister("before-call.s3", botocore.handlers.add_expect_header)
-        try:
-            wait_until(self._answers, "MinIO", pause=0.05)
-        except BaseException:
-            self.stop()
-            raise
 
     def _answers(self):
         if self.process.poll() is not None:
-            raise RuntimeError("MinIO ended: " + (self.folder / "minio.log").read_text())
+            raise RuntimeError("the server ended: " + (self.folder / "server.log").read_text())
         try:
             return self.client.list_buckets()
         except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError):
@@ -91,6 +83,40 @@ class Minio:
     def credentials(self):
         return {"AWS_ACCESS_KEY_ID": self.key_id, "AWS_SECRET_ACCESS_KEY": self.secret}
 
+    def bucket(self, versioned=False):
+        return Bucket(self, f"lake-{secrets.token_hex(4)}", versioned)
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+
+
+class Minio(Server):
+    def __init__(self, folder, tls=False, flags=(), **settings):
+        self.flags, self.settings = flags, settings
+        super().__init__(folder, tls, settings.get("MINIO_SITE_REGION", "us-east-1"))
+
+    def start(self):
+        self.spawn(
+            [program("minio"), "server", "--quiet", "--address", f"127.0.0.1:{self.port}"]
+            + ["--certs-dir", self.folder / "certs", *self.flags, self.data],
+            MINIO_ROOT_USER=self.key_id,
+            MINIO_ROOT_PASSWORD=self.secret,
+            MINIO_UPDATE="off",
+            MINIO_BROWSER="off",
+            MINIO_CALLHOME_ENABLE="off",
+            MINIO_SCANNER_SPEED="slowest",
+            MINIO_PROMETHEUS_AUTH_TYPE="public",
+            **self.settings,
+        )
+
     def temporary_credentials(self):
         role = {"RoleArn": "arn:minio:iam:::role/tester", "RoleSessionName": "test"}
         keys = self._connect("sts").assume_role(**role)["Credentials"]
@@ -99,19 +125,6 @@ class Minio:
             "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
             "AWS_SESSION_TOKEN": keys["SessionToken"],
         }
-
-    def bucket(self, versioned=False):
-        return Bucket(self, f"lake-{secrets.token_hex(4)}", versioned)
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self.stop()
 
 
 class Bucket:

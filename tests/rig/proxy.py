@@ -51,6 +51,13 @@ def refusal(status, code, **headers):
     return Reply(status, body.encode(), {k.replace("_", "-"): v for k, v in headers.items()})
 
 
+def flipped(body):
+    """With one bit in the middle changed."""
+    changed = bytearray(body)
+    changed[len(body) // 2] ^= 1
+    return bytes(changed)
+
+
 class _Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

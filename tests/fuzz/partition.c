@@ -1,0 +1,21 @@
+/* A template, and after a zero byte a path. A template that is accepted matches what it makes. */
+#include "core/partition.h"
+
+#include "tests/fuzz/target.h"
+
+#define SOME_TIME INT64_C(1798871400000000000)
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
+    g_autofree char *text = g_malloc0(length + 2);
+    memcpy(text, bytes, length);
+    g_autoptr(Partitioning) partitioning = partitioning_new(text, "UTC", NULL);
+    if (!partitioning)
+        return 0;
+    g_autofree char *made = partitioning_format(partitioning, SOME_TIME);
+    g_assert(partitioning_match(partitioning, made).length == strlen(made));
+    PartitionMatch match;
+    const char *path = text + strlen(text) + 1,
+               *start = partitioning_find(partitioning, path, &match);
+    g_assert(!start || match.length <= strlen(start));
+    return 0;
+}
