@@ -165,3 +165,13 @@ def test_the_servers_clock_is_learned(plain, proxy, sh):
     assert sh("ls $M") == "1200\n"
     ahead = -1200
     assert sh("ls $M") == "-1200\n"
+
+
+def test_requests_go_through_the_environments_proxy(plain, minio, bucket, proxy, env):
+    def as_a_proxy(request):
+        assert request.target.startswith(minio.url)
+        request.target = request.target.removeprefix(minio.url)
+
+    proxy.rule = as_a_proxy
+    (plain(endpoint=minio.url, env={**env, "http_proxy": proxy.url}) / "f").write_text("x")
+    assert bucket.get("f") == b"x" and "PUT" in [request.method for request in proxy.requests]

@@ -3,10 +3,12 @@
 import errno
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from rig.common import MIB, random_bytes
-from rig.proxy import flipped
+from rig.common import MIB, peak_memory, random_bytes
+from rig.listing_mock import ListingMock
+from rig.proxy import flipped, refusal
 
 
 def test_a_byte_flipped_in_a_whole_download_is_caught(plain, proxy):
@@ -87,3 +89,47 @@ def test_a_full_temporary_folder_gives_enospc_and_keeps_the_old_object(
     assert raised.value.errno == errno.ENOSPC and bucket.get("f") == b"old"
     (m / "g").write_bytes(content := random_bytes(50 * MIB))
     assert bucket.get("g") == content
+
+
+def test_an_archived_object_is_refused_with_the_cause(plain, bucket, proxy):
+    bucket.put("f", b"x")
+    m = plain()
+    proxy.on("GET", refusal(403, "InvalidObjectState"))
+    with pytest.raises(PermissionError):
+        (m / "f").read_bytes()
+    assert "restore the archived object" in m.log and (m / "f").stat().st_size == 1
+
+
+@pytest.mark.memory
+def test_200_writers_and_200_readers_stay_within_memory(plain, minio):
+    bucket, content = minio.bucket(), random_bytes(9 * MIB)
+    bucket.put("shared", content)
+    m = plain("--memory=256M", source=bucket.url, endpoint=minio.url)
+    all_open = threading.Barrier(400, timeout=100)
+
+    def work(number):
+        writes = number % 2
+        with open(m / (str(number) if writes else "shared"), "wb" if writes else "rb", 0) as file:
+            for at in range(0, len(content), MIB // 2):
+                piece = content[at : at + MIB // 2]
+                assert file.write(piece) == len(piece) if writes else file.read(len(piece)) == piece
+                if at == MIB:
+                    all_open.wait()
+
+    with ThreadPoolExecutor(400) as pool:
+        list(pool.map(work, range(400)))
+    assert peak_memory(m.pid) < (256 + 64) * MIB
+    assert len(keys := bucket.keys()) == 201
+    for key in keys:
+        assert bucket.get(key) == content
+        bucket.delete(key)
+
+
+@pytest.mark.memory
+def test_a_walk_over_a_million_keys_levels_off(plain, proxy, sh):
+    m, peaks = plain(), []
+    proxy.rule = ListingMock(f"{n // 250_000}/{n // 500:04}/{n:07}" for n in range(1_000_000))
+    for quarter in range(4):
+        assert sh(f"find $M/{quarter} -type f | wc -l") == "250000\n"
+        peaks.append(peak_memory(m.pid))
+    assert peaks[3] - peaks[1] < 16 * MIB and peaks[3] < 200 * MIB, peaks

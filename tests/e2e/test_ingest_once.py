@@ -221,7 +221,7 @@ def test_a_hundred_thousand_files(partner, ingest, tmp_path_factory):
 
     def answer(request):
         if request.kind == "LIST":
-            return Reply(200, b"<ListBucketResult></ListBucketResult>")
+            return Reply(200, b"<ListBucketResult></ListBucketResult>", {"server": "AmazonS3"})
         if request.kind == "PUT" and "_hourfs" not in request.key:
             assert request.key.endswith("/f" + request.body.decode()) and request.key not in keys
             keys.add(request.key)

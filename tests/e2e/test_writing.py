@@ -222,8 +222,9 @@ def test_w7_somebody_elses_object_is_not_taken_for_our_success(plain, bucket, pr
         (m / "f").write_bytes(random_bytes(9 * MIB))
 
 
-def test_w7_a_repeated_create_is_no_rival_to_itself(mount, bucket, proxy, clock):
+@pytest.mark.parametrize("reply", [refusal(503, "SlowDown"), HANG_UP])
+def test_w7_a_repeated_create_is_no_rival_to_itself(mount, bucket, proxy, clock, reply):
     m = mount()
-    proxy.on("CREATE", lambda request: proxy.forward(request) and refusal(503, "SlowDown"), times=1)
+    proxy.on("CREATE", lambda request: proxy.forward(request) and reply, times=1)
     (m / "f").write_bytes(bytes(9 * MIB))
     assert bucket.keys() == [f"{clock.partition()}f"]

@@ -23,7 +23,7 @@ TARGETS = {
         [b"year=%Y/month=%m/day=%d/hour=%H\0a/year=2027/month=01/day=02/hour=06/b"],
     ),
     "profile": (
-        ["s3/profile.c", "core/io.c"],
+        ["s3/profile.c", "core/io.c", "core/object.c"],
         [b"[profile work]\nservices = s\n[services s]\ns3 =\n  a = b\n[work]\nc: d\n"],
     ),
     "parquet_footer": (
