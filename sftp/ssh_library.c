@@ -30,6 +30,20 @@ static bool check_settings(const Account *account, GError **error) {
     return true;
 }
 
+/* libssh2 1.10 would take out the names that it lacks with a memcpy that overlaps. */
+static bool prefer(LIBSSH2_SESSION *session, int method, const char *list) {
+    const char **supported = NULL;
+    int count = libssh2_session_supported_algs(session, method, &supported);
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    g_autoptr(GString) kept = g_string_new(NULL);
+    for (char **name = names; *name; name++)
+        for (int i = 0; i < count; i++)
+            if (g_str_equal(*name, supported[i]))
+                g_string_append_printf(kept, "%s%s", kept->len > 0 ? "," : "", *name);
+    libssh2_free(session, supported);
+    return kept->len > 0 && libssh2_session_method_pref(session, method, kept->str) == 0;
+}
+
 /* ssh's own lists leave out what is weak, and libssh2 takes from them what it has. */
 static bool choose_algorithms(const Setup *setup, const KnownHost *known, GError **error) {
     g_autofree char *ciphers = account_ciphers(setup->account, true);
@@ -44,8 +58,7 @@ static bool choose_algorithms(const Setup *setup, const KnownHost *known, GError
         [LIBSSH2_METHOD_MAC_SC] = macs,
     };
     for (int method = 0; method < (int)G_N_ELEMENTS(lists); method++)
-        if (!lists[method] ||
-            libssh2_session_method_pref(setup->session, method, lists[method]) != 0)
+        if (!lists[method] || !prefer(setup->session, method, lists[method]))
             return error_set(error, NEEDS_SSH,
                              "libssh2 has none of the algorithms that are allowed");
     return !known_host_has_authority(known) ||

@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from rig.common import KIB, MIB, random_bytes
+from rig.common import KIB, MIB, random_bytes, wait_until
 from rig.faults import Faults
 from rig.mount import Mount
 from rig.users import Shell
@@ -40,10 +40,17 @@ class Chaos:
         self.count, self.over, self.mounts = collections.Counter(), threading.Event(), []
         self.remount()
 
+    def try_mount(self, path):
+        """A mount does not wait for a store that is down."""
+        try:
+            return Mount(self.ingest.bucket.url, path, self.mount_options, self.env)
+        except AssertionError as error:
+            assert "cannot list" in str(error)
+
     def remount(self):
         """Never at a place that was used before, where a write would reach the bare folder."""
         path = self.work.parent / f"chaos{len(self.mounts)}"
-        made = Mount(self.ingest.bucket.url, path, self.mount_options, self.env)
+        made = wait_until(lambda: self.try_mount(path), "a mount")
         made.root = os.open(path, os.O_RDONLY)
         self.mounts.append(made)
 
