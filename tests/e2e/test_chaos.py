@@ -33,6 +33,14 @@ def name_of(key):
     return key.rpartition("/")[2].partition("~")[0]
 
 
+def is_open(bucket, key, upload):
+    """MinIO goes on listing an upload that was aborted while a part was arriving."""
+    try:
+        return bucket.client.list_parts(Bucket=bucket.name, Key=key, UploadId=upload)
+    except bucket.client.exceptions.NoSuchUpload:
+        return False
+
+
 class Chaos:
     def __init__(self, ingest, work, env, mount_options):
         self.ingest, self.work, self.env, self.mount_options = ingest, work, env, mount_options
@@ -154,5 +162,6 @@ def test_chaos(ingest, partner, bucket, proxy, work, env, clock):
     assert set(partner.contents()) == ingested
     used = {(part.key, part.query["uploadId"]) for part in proxy.seen("PART")}
     left = {(key, one["UploadId"]) for key, _ in used for one in bucket.uploads(key)}
-    assert used and not left & used
+    assert used and [upload for upload in left & used if is_open(bucket, *upload)] == []
+    chaos.count["aborted but listed"] = len(left & used)
     print(f"{len(keys)} files; {dict(chaos.count)}; {faults.count.total()}: {dict(faults.count)}")
