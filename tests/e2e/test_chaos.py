@@ -139,6 +139,10 @@ def test_chaos(ingest, partner, bucket, proxy, work, env, clock):
             jobs += [pool.submit(chaos.read), pool.submit(chaos.drop_and_ingest)]
             for job in [*jobs, killer := pool.submit(chaos.kill_daemons, faults)]:
                 job.add_done_callback(lambda job: chaos.over.set())
+            try:
+                chaos.over.wait()
+            finally:
+                chaos.over.set()
         for job in [*jobs, killer]:
             job.result()
         proxy.rule = None

@@ -132,4 +132,4 @@ def test_a_walk_over_a_million_keys_levels_off(plain, proxy, sh):
     for quarter in range(4):
         assert sh(f"find $M/{quarter} -type f | wc -l") == "250000\n"
         peaks.append(peak_memory(m.pid))
-    assert peaks[3] - peaks[1] < 16 * MIB and peaks[3] < 200 * MIB, peaks
+    assert peaks[3] - peaks[1] < peaks[1] / 2 and peaks[3] < 160 * MIB, peaks
