@@ -143,13 +143,19 @@ static Remote *open_among_fewer(Slots *slots, Connection *connection, Call *open
                                 GError **error) {
     LOCKED(&slots->probing);
     bool is_sure = refuses_folder_too(slots, connection);
-    unsigned before = set_limit(slots, 1, false), beside;
-    for (unsigned limit = MIN(others, before);; limit /= 2) {
+    unsigned before = set_limit(slots, 1, false), beside = 0;
+    for (unsigned limit = MIN(others, before);; limit = MAX(limit / 2, 1)) {
         set_limit(slots, limit, is_sure);
         g_autoptr(GError) failure = NULL;
         Remote *remote = open_in_slot(slots, connection, open, &beside, &failure);
         if (!remote && limit > 1 && error_code(failure) == REFUSED)
             continue;
+        /* The folder may have slipped in between two files. Those open now have been for long. */
+        if (!is_sure && error_code(failure) == REFUSED && beside > 0 &&
+            refuses_folder_too(slots, connection)) {
+            is_sure = true;
+            continue;
+        }
         set_limit(slots, remote ? limit : before, true);
         if (remote && limit < before)
             log_debug("keeping to %u open files", limit);
