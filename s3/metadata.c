@@ -182,9 +182,7 @@ static Object *copy_with_mtime(Store *base, const Object *object, int64_t mtime,
     g_autoptr(Object) present = NULL;
     if (!store_stat(base, object->key, &present, error))
         return NULL;
-    g_autofree char *token = g_uuid_string_random(),
-                    *path = g_strconcat("/", store->root, object->key, NULL),
-                    *source = sigv4_encode_path(path);
+    g_autofree char *token = g_uuid_string_random();
     Target target = {
         .key = object->key, .replaces = object->version, .token = token, .given_mtime = mtime};
     if (!object_same(present, object)) {
@@ -194,8 +192,7 @@ static Object *copy_with_mtime(Store *base, const Object *object, int64_t mtime,
     target.given_name = present->given_name;
     target.properties = present->properties;
     S3Call *call = s3_store_call(store, "PUT", object->key);
-    s3_call_header(call, "x-amz-copy-source: %s", source);
-    s3_call_header(call, "x-amz-copy-source-if-match: \"%s\"", object->version);
+    s3_describe_source(call, store, object);
     s3_call_header(call, "x-amz-metadata-directive: REPLACE");
     s3_describe_target(call, store, &target);
     call->reply_root = "CopyObjectResult";
@@ -237,6 +234,13 @@ static bool is_overridden(const S3Store *store, const char *property) {
         if (strncmp(property, *header, strcspn(*header, ":")) == 0)
             return true;
     return false;
+}
+
+void s3_describe_source(S3Call *call, const S3Store *store, const Object *source) {
+    g_autofree char *path = g_strconcat("/", store->root, source->key, NULL);
+    g_autofree char *encoded = sigv4_encode_path(path);
+    s3_call_header(call, "x-amz-copy-source: %s", encoded);
+    s3_call_header(call, "x-amz-copy-source-if-match: \"%s\"", source->version);
 }
 
 void s3_describe_target(S3Call *call, const S3Store *store, const Target *target) {

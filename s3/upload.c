@@ -5,7 +5,6 @@
 #include "s3/checksum.h"
 #include "s3/metadata.h"
 #include "s3/orphans.h"
-#include "s3/sigv4.h"
 #include "s3/xml.h"
 
 /* A smaller body costs no more than any other request. */
@@ -224,10 +223,7 @@ Future *s3_upload_send(Upload *base, Part part, Buffer *content) {
 Future *s3_upload_copy(Upload *base, Part part, const Object *source) {
     S3Upload *upload = (S3Upload *)base;
     S3Call *call = part_call(upload, part);
-    g_autofree char *path = g_strconcat("/", store_of(base)->root, source->key, NULL);
-    g_autofree char *encoded = sigv4_encode_path(path);
-    s3_call_header(call, "x-amz-copy-source: %s", encoded);
-    s3_call_header(call, "x-amz-copy-source-if-match: \"%s\"", source->version);
+    s3_describe_source(call, store_of(base), source);
     /* S3 refuses a range of a source that is no larger than the smallest part. */
     if (part.length < source->size)
         s3_call_header(call, "x-amz-copy-source-range: bytes=%" PRIu64 "-%" PRIu64, part.offset,
