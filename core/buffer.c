@@ -1,7 +1,5 @@
 #include "core/buffer.h"
 
-#include <isa-l/crc.h>
-
 #include "core/io.h"
 
 struct Buffer {
@@ -169,10 +167,6 @@ static bool copy_piece(void *data, const void *piece, size_t length, bool lastin
 
 bool buffer_copy(const Buffer *buffer, uint64_t offset, Buffer *into, GError **error) {
     return buffer_visit(buffer, offset, into->length, copy_piece, &(Copy){into, 0}, error);
-}
-
-uint32_t crc32c_extend(uint32_t crc, const void *bytes, size_t length) {
-    return ~crc32_iscsi((unsigned char *)bytes, (int)length, ~crc);
 }
 
 bool crc32c_take_piece(void *crc, const void *piece, size_t length, bool lasting, GError **error) {

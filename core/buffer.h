@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/budget.h"
+#include "core/crc.h"
 
 typedef struct Buffer Buffer;
 
@@ -39,8 +40,6 @@ bool buffer_visit(const Buffer *buffer, uint64_t offset, uint64_t length, PieceV
 /* Fills all of `into` with the bytes from `offset` on. */
 bool buffer_copy(const Buffer *buffer, uint64_t offset, Buffer *into, GError **error);
 
-/* `crc` is that of the bytes before, or 0. */
-uint32_t crc32c_extend(uint32_t crc, const void *bytes, size_t length);
-/* The same as a PieceVisitor. */
+/* crc32c_extend as a PieceVisitor. */
 bool crc32c_take_piece(void *crc, const void *piece, size_t length, bool lasting, GError **error);
 bool buffer_crc32c(const Buffer *buffer, uint32_t *crc, GError **error);

@@ -1,9 +1,11 @@
 #include "core/reader.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "core/in_place.h"
 #include "core/sync.h"
+#include "core/tally.h"
 
 #define FIRST_BYTES (256 * KIB)
 #define SMALLEST_RANGE MIB
@@ -33,6 +35,8 @@ typedef struct {
 struct Reader {
     const Transfers *transfers;
     _Atomic uint64_t size;
+    Tally *tally; /* NULL where the store has no checksums */
+    atomic_bool came_whole;
 
     pthread_mutex_t lock;
     Object *object;
@@ -62,6 +66,8 @@ Reader *reader_new(const Transfers *transfers, Object *object) {
     reader->transfers = transfers;
     reader->object = object_ref(object);
     reader->size = object->size;
+    if (transfers->store->ops->checksum)
+        reader->tally = tally_new(transfers->store, object);
     pthread_mutex_init(&reader->lock, NULL);
     return reader;
 }
@@ -69,6 +75,7 @@ Reader *reader_new(const Transfers *transfers, Object *object) {
 void reader_free(Reader *reader) {
     for (unsigned i = 0; i < STREAMS; i++)
         stream_reset(&reader->streams[i], 0);
+    g_clear_pointer(&reader->tally, tally_free);
     object_unref(reader->object);
     g_free(reader);
 }
@@ -84,6 +91,9 @@ static bool extend_locked(Reader *reader, Stream *stream, uint64_t length, GErro
                      store->ops->read(store, reader->object, stream->end, bytes)};
     g_queue_push_tail(&stream->ranges, range);
     stream->end = range->end;
+    reader->came_whole = length == reader->object->size;
+    if (reader->tally && !reader->came_whole && stream->origin == 0 && range->end == reader->size)
+        tally_prepare(reader->tally);
     return true;
 }
 
@@ -255,7 +265,8 @@ bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GEr
             return false;
         g_ptr_array_add(view->buffers, buffer_ref(range->bytes));
     }
-    return ranges != NULL;
+    return ranges && (!reader->tally || reader->came_whole ||
+                      tally_add(reader->tally, offset, view->pieces, error));
 }
 
 bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor take, void *data,

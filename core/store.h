@@ -67,6 +67,9 @@ typedef struct {
     bool (*list)(Store *store, Listing *listing, GError **error);
     /* Fills `into` from `offset` of exactly this version, or fails with ESTALE. */
     Future *(*read)(Store *store, const Object *object, uint64_t offset, Buffer *into);
+    /* Gives the CRC32C of this version as a uint32_t, or nothing if none is to be had. A `read` of
+     * the whole object has been checked against it already. May be NULL. */
+    Future *(*checksum)(Store *store, const Object *object);
 
     /* From here to set_mtime, for the stores that have no InPlaceOps. */
 

@@ -2,12 +2,16 @@
 
 #include <openssl/evp.h>
 
-char *s3_crc32c(const Buffer *content, GError **error) {
-    uint32_t crc;
-    if (!buffer_crc32c(content, &crc, error))
-        return NULL;
+#define CRC_HEADER "x-amz-checksum-crc32c"
+
+char *s3_crc_text(uint32_t crc) {
     crc = GUINT32_TO_BE(crc);
     return g_base64_encode((const unsigned char *)&crc, sizeof crc);
+}
+
+void s3_add_crc(S3Call *call, uint32_t crc) {
+    g_autofree char *text = s3_crc_text(crc);
+    s3_call_header(call, CRC_HEADER ": %s", text);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, EVP_MD_CTX_free)
@@ -34,15 +38,28 @@ bool s3_add_md5(S3Call *call, GError **error) {
     return true;
 }
 
-bool s3_download_is_sound(const Exchange *exchange) {
-    const char *stored = exchange_header(exchange, "x-amz-checksum-crc32c");
-    /* That of a multipart object is one of its parts' checksums, which only its ETag may show. */
+bool s3_checksum_is_whole(const Exchange *exchange) {
+    return g_ptr_array_find_with_equal_func(exchange->reply_headers, WHOLE_CHECKSUM_HEADER,
+                                            g_str_equal, NULL);
+}
+
+bool s3_stored_crc(const Exchange *exchange, uint32_t *crc) {
+    const char *text = exchange_header(exchange, CRC_HEADER);
+    /* Only its ETag may show that an object has parts. */
     const char *etag = exchange_header(exchange, "etag");
-    if (!exchange->sink || exchange->status != 200 || !stored || strchr(stored, '-') ||
-        (etag && strchr(etag, '-') &&
-         g_strcmp0(exchange_header(exchange, "x-amz-checksum-type"), "FULL_OBJECT") != 0) ||
-        exchange->received != buffer_length(exchange->sink))
-        return true;
-    g_autofree char *found = s3_crc32c(exchange->sink, NULL);
-    return g_strcmp0(found, stored) == 0;
+    if (!text || strchr(text, '-') ||
+        (etag && strchr(etag, '-') && !s3_checksum_is_whole(exchange)))
+        return false;
+    size_t length = 0;
+    g_autofree uint32_t *stored = (uint32_t *)(void *)g_base64_decode(text, &length);
+    *crc = length == sizeof *crc ? GUINT32_FROM_BE(*stored) : 0;
+    return length == sizeof *crc;
+}
+
+bool s3_download_is_sound(const Exchange *exchange) {
+    uint32_t stored, found;
+    return !exchange->sink || exchange->status != 200 ||
+           exchange->received != buffer_length(exchange->sink) ||
+           !s3_stored_crc(exchange, &stored) ||
+           (buffer_crc32c(exchange->sink, &found, NULL) && found == stored);
 }

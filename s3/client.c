@@ -133,8 +133,10 @@ static void prepare_attempt(HttpJob *job) {
     if (client->keeper)
         sign_locked(call, path, query, headers);
     curl_slist_free_all(exchange->headers);
-    /* Waiting for "100 Continue" would cost each upload a round trip. */
-    exchange->headers = curl_slist_append(NULL, "Expect:");
+    /* Waiting for "100 Continue" costs a round trip. It is done once a connection has broken, which
+     * may be all that is heard of a refusal in mid-body. */
+    bool asks_first = job->bulk && exchange->content && exchange->result != CURLE_OK;
+    exchange->headers = curl_slist_append(NULL, asks_first ? "Expect: 100-continue" : "Expect:");
     for (unsigned i = 0; i < headers->len; i++)
         exchange->headers = curl_slist_append(exchange->headers, headers->pdata[i]);
 }
@@ -192,7 +194,8 @@ static double review_attempt(HttpJob *job) {
         return 0;
     }
     double pause;
-    if (kind != FAULT_TRANSIENT || (call->conflict_is_final && exchange->status == 409) ||
+    if (kind != FAULT_TRANSIENT ||
+        (call->conflict_is_final && error_code(call->failure) == EBUSY) ||
         !retry_after_failure(&call->retry, clock_now(), &pause))
         return -1;
     log_debug("trying again in %.2f s: %s", pause, call->failure->message);

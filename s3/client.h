@@ -22,7 +22,7 @@ struct S3Call {
     const char *reply_root; /* a 200 is a failure unless its body is this element, whole */
     bool slow;              /* the server may be silent for minutes */
     bool impatient;         /* it is not retried through an outage */
-    bool conflict_is_final; /* a 409 cannot be cured by repeating it */
+    bool conflict_is_final; /* a conflict cannot be cured by repeating it */
     S3CallDone done;        /* by default the future gives the call itself */
     Object *subject;        /* for `done` */
     uint64_t offset;        /* likewise */

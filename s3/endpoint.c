@@ -49,15 +49,18 @@ void endpoint_clear(Endpoint *endpoint) {
 }
 
 char *endpoint_host(const Endpoint *endpoint, const char *service, const char *region) {
+    const char *domain = g_str_has_prefix(region, "cn-")     ? "amazonaws.com.cn"
+                         : g_str_has_prefix(region, "eusc-") ? "amazonaws.eu"
+                                                             : "amazonaws.com";
     return endpoint->host ? g_strdup(endpoint->host)
-                          : g_strdup_printf("%s.%s.amazonaws.com%s", service, region,
-                                            g_str_has_prefix(region, "cn-") ? ".cn" : "");
+                          : g_strjoin(".", service, region, domain, NULL);
 }
 
 void endpoint_address(const Endpoint *endpoint, const char *region, const char *bucket,
                       const char *key, char **host, char **path) {
-    /* A name with a dot would not match AWS's wildcard certificate. */
-    bool in_host = !endpoint->host && consists_of(bucket, HOST_LABEL_BYTES, 63);
+    /* A name with a dot would not match AWS's wildcard certificate, and /soap is taken. */
+    bool in_host =
+        !endpoint->host && consists_of(bucket, HOST_LABEL_BYTES, 63) && !g_str_equal(key, "soap");
     g_autofree char *service = endpoint_host(endpoint, "s3", region);
     *host = in_host ? g_strconcat(bucket, ".", service, NULL) : g_steal_pointer(&service);
     g_autofree char *plain =

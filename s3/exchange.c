@@ -82,6 +82,7 @@ static void forget_reply(Exchange *exchange) {
 
 static void attach_connection(const Exchange *exchange, CURL *handle) {
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     /* HTTP/2 would put all parts on one TCP stream. */
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, MIN(CONNECT_SECONDS, exchange->stall_seconds));

@@ -154,9 +154,15 @@ static void note_pace(Http *http, const HttpJob *job) {
         http->seconds_per_byte > 0 ? (http->seconds_per_byte * 7 + pace) / 8 : pace;
 }
 
+/* Hanging up does not undo a body that is out: it may still take effect. */
+static bool is_delivered(const HttpJob *job) {
+    return job->exchange.content && job->exchange.sent == buffer_length(job->exchange.content);
+}
+
 static bool is_straggler(Http *http, const HttpJob *job) {
     double taken = clock_now() - job->began;
-    if (taken < STRAGGLER_SECONDS || job->was_overtaken || bulk_bytes(job) == 0)
+    if (taken < STRAGGLER_SECONDS || job->was_overtaken || bulk_bytes(job) == 0 ||
+        (job->must_not_double && is_delivered(job)))
         return false;
     LOCKED(&http->lock);
     return http->bulk_jobs <= MOST_STRAGGLERS && http->seconds_per_byte > 0 &&
@@ -194,10 +200,7 @@ static void collect_finished(Loop *loop) {
 static void stop_cancelled(Loop *loop) {
     for (unsigned i = loop->running->len; i-- > 0;) {
         HttpJob *job = job_of(loop->running->pdata[i]);
-        const Exchange *exchange = &job->exchange;
-        /* Hanging up does not undo a body that is out: it could take effect after an abort. */
-        bool delivered = exchange->content && exchange->sent == buffer_length(exchange->content);
-        if (!is_cancelled(loop, job) || (delivered && !loop->http->stopping))
+        if (!is_cancelled(loop, job) || (is_delivered(job) && !loop->http->stopping))
             continue;
         detach(loop, loop->running->pdata[i]);
         job->finish(job, true);

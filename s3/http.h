@@ -10,8 +10,9 @@ typedef struct HttpJob HttpJob;
 /* The callbacks run on a transport thread, so they must not block. */
 struct HttpJob {
     Exchange exchange;
-    bool bulk;      /* it is part of a large transfer, and yields to requests that are not */
-    Future *future; /* cancelling it stops the job */
+    bool bulk;            /* it is part of a large transfer, and yields to requests that are not */
+    bool must_not_double; /* a repeat must not race with an attempt whose body is out */
+    Future *future;       /* cancelling it stops the job */
 
     /* Before each attempt: fills in the exchange's URL and headers. */
     void (*prepare)(HttpJob *job);

@@ -63,6 +63,8 @@ static bool from_profile(const KeyQuery *query, Profile *profile, bool heeds_env
                         : error_set(error, EINVAL, "a web identity needs AWS_ROLE_ARN or role_arn");
     if (!refuse(profile, "sso_session", error) || !refuse(profile, "sso_start_url", error))
         return false;
+    if (!profile_get(profile, KEYS_IN_CREDENTIALS_FILE) && !refuse(profile, "login_session", error))
+        return false;
     const char *command = profile_get(profile, "credential_process");
     if (command && !profile_get(profile, KEYS_IN_CREDENTIALS_FILE))
         return from_process(command, found, error);

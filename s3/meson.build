@@ -9,6 +9,7 @@ s3 = declare_dependency(
     'checksum.c',
     'client.c',
     'credentials.c',
+    'download.c',
     'endpoint.c',
     'errors.c',
     'exchange.c',

@@ -11,6 +11,7 @@
 #define NAME_HEADER "x-amz-meta-hourfs-name"
 #define MTIME_HEADER "x-amz-meta-mtime"
 #define ENCRYPTION_HEADER "x-amz-server-side-encryption"
+#define MOST_TAGS 10
 #define MTIME_TAG "hourfs-mtime"
 #define TAGGING_PROPERTY "x-amz-tagging: "
 
@@ -214,6 +215,8 @@ Object *s3_set_mtime(Store *base, const Object *object, int64_t mtime, GError **
         error_copy(error, failure);
     g_autofree char *before = NULL;
     g_autoptr(GPtrArray) tags = got ? parse_tags(got, &before, error) : NULL;
+    if (tags && tags->len / 2 >= MOST_TAGS)
+        return copy_with_mtime(base, object, mtime, error);
     if (tags) {
         g_autofree char *time = format_mtime(mtime), *suffix = tag_suffix(object);
         g_ptr_array_add(tags, g_strdup(MTIME_TAG));

@@ -116,6 +116,7 @@ static bool read_section(const char *variable, const char *usual_name, Section *
 
 Profile *profile_load(const char *name, GError **error) {
     name = name ? name : environment_get("AWS_PROFILE");
+    name = name ? name : environment_get("AWS_DEFAULT_PROFILE");
     name = name ? name : "default";
     g_autoptr(GHashTable) settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     Section config = {"profile", name, settings, false}, keys = {NULL, name, settings, false};

@@ -1,7 +1,6 @@
 #include "s3/store.h"
 
-#include <inttypes.h>
-
+#include "s3/download.h"
 #include "s3/list.h"
 #include "s3/metadata.h"
 #include "s3/orphans.h"
@@ -52,47 +51,6 @@ static bool s3_lists_flat(Store *store, const char *folder) {
     return *((S3Store *)store)->root || *folder;
 }
 
-/* A server or proxy that ignores the range or the condition still answers with success. */
-static bool check_range(const S3Call *call, GError **error) {
-    const Exchange *reply = &call->job.exchange;
-    g_autofree char *etag = s3_call_etag(call);
-    if (etag && !g_str_equal(etag, call->subject->version))
-        return error_set(error, ESTALE, "it has changed");
-    const char *range = exchange_header(reply, "content-range");
-    g_autofree char *wanted = g_strdup_printf("bytes %" PRIu64 "-", call->offset);
-    bool placed = range ? g_str_has_prefix(range, wanted) : call->offset == 0;
-    return (placed && reply->received == buffer_length(reply->sink)) ||
-           error_set(error, EIO, "the server sent other bytes than were asked for");
-}
-
-static void on_range(S3Call *call, GError *error) {
-    Future *future = call->job.future;
-    if (!error)
-        check_range(call, &error);
-    if (error && error->code == ENOENT)
-        error->code = ESTALE;
-    g_prefix_error(&error, "cannot read s3://%s/%s: ", call->bucket, call->key);
-    s3_call_free(call);
-    future_finish(future, NULL, NULL, error);
-}
-
-static Future *s3_read(Store *store, const Object *object, uint64_t offset, Buffer *into) {
-    S3Call *call = s3_store_call((S3Store *)store, "GET", object->key);
-    /* S3 gives no checksum with a range. */
-    if (buffer_length(into) == object->size)
-        s3_call_header(call, "x-amz-checksum-mode: ENABLED");
-    else
-        s3_call_header(call, "range: bytes=%" PRIu64 "-%" PRIu64, offset,
-                       offset + buffer_length(into) - 1);
-    s3_call_header(call, "if-match: \"%s\"", object->version);
-    call->job.exchange.sink = buffer_ref(into);
-    call->job.bulk = buffer_length(into) > MIB;
-    call->subject = object_ref((Object *)object);
-    call->offset = offset;
-    call->done = on_range;
-    return s3_call_start(call);
-}
-
 static bool s3_remove(Store *store, const char *key, const char *version, GError **error) {
     g_autoptr(Object) present = NULL;
     /* Asked first as well, because most stores ignore a condition on DELETE. */
@@ -129,6 +87,7 @@ static const StoreOps s3_ops = {
     .stat = s3_stat,
     .list = s3_list,
     .read = s3_read,
+    .checksum = s3_checksum,
     .put = s3_put,
     .upload_new = s3_upload_new,
     .upload_send = s3_upload_send,
@@ -161,6 +120,10 @@ Store *s3_store_new(const char *location, const S3Options *options, GError **err
     g_autofree char *bucket = g_strndup(location, strcspn(location, "/"));
     if (*location && !bucket_is_valid(bucket)) {
         error_set(error, EINVAL, "'%s' is not a bucket name; write s3://BUCKET[/PREFIX]", bucket);
+        return NULL;
+    }
+    if (g_str_has_suffix(bucket, "--x-s3")) {
+        error_set(error, ENOTSUP, "'%s' is a directory bucket, which hourfs cannot use", bucket);
         return NULL;
     }
     if (!g_utf8_validate(location, -1, NULL)) {

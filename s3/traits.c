@@ -7,12 +7,12 @@
 #define CONDITION_HEADERS "if-"
 
 void traits_note_server(Traits *traits, const Exchange *exchange) {
-    const char *server = traits->checks_crc ? NULL : exchange_header(exchange, "server");
+    const char *server = traits->is_known ? NULL : exchange_header(exchange, "server");
     if (server && g_str_has_prefix(server, "SeaweedFS"))
         traits->loses_keys = true;
     if (!server || !(g_str_equal(server, "AmazonS3") || g_str_has_prefix(server, "MinIO")))
         return;
-    traits->checks_crc = true;
+    traits->is_known = true;
     traits_set_conditions(traits, CONDITIONS_KEPT);
 }
 
@@ -35,7 +35,7 @@ static bool is_write(const char *method) {
 }
 
 bool traits_learn(Traits *traits, const Exchange *exchange) {
-    if (traits->checks_crc || (exchange->status != 400 && exchange->status != 501))
+    if (traits->is_known || (exchange->status != 400 && exchange->status != 501))
         return false;
     g_autofree char *code = xml_find(exchange->reply, "Code");
     bool is_unsupported = exchange->status == 501 || g_strcmp0(code, "NotImplemented") == 0;

@@ -14,7 +14,8 @@ typedef enum {
 
 /* All zero is a server of which nothing is known. */
 typedef struct {
-    atomic_bool checks_crc; /* some take the header and never look at it */
+    atomic_bool
+        is_known; /* to do all that hourfs asks; others may take a CRC and never look at it */
     atomic_bool refuses_crc;
     atomic_bool loses_keys; /* from a listing that has start-after */
     _Atomic Conditions conditions;

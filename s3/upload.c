@@ -11,8 +11,9 @@
 #define BULK_BYTES MIB
 
 typedef struct {
-    Future *sent;   /* gives the part's ETag */
-    char *checksum; /* NULL for a copied part */
+    Future *sent; /* gives the part's ETag */
+    uint32_t crc; /* 0 for a copied part */
+    uint64_t end;
 } SentPart;
 
 typedef struct {
@@ -20,7 +21,9 @@ typedef struct {
     Target *target;
     char *id;
     UploadNote *note;
-    bool names_checksums; /* Complete repeats each part's checksum */
+    bool names_checksums;    /* Complete repeats each part's checksum */
+    bool has_whole_checksum; /* and gives that of the object */
+    bool has_random_etags;   /* for the same bytes, as under KMS */
     bool complete;
     GArray *parts;
 } S3Upload;
@@ -43,24 +46,30 @@ static bool check_condition(Store *store, const Target *target, GError **error) 
             target_conflict(target, error));
 }
 
+/* Takes over the call. `accepted` tells whether the server said yes. */
+static Object *try_to_publish(const S3Store *store, S3Call *call, const Target *target,
+                              uint64_t size, bool *accepted, GError **error) {
+    if (s3_client_traits(store->client)->conditions != CONDITIONS_KEPT &&
+        !check_condition((Store *)store, target, error)) {
+        s3_call_free(call);
+        return NULL;
+    }
+    add_condition(call, target);
+    g_autoptr(Future) published = s3_call_start(call);
+    *accepted = future_wait(published, error);
+    g_autofree char *etag = *accepted ? s3_written_etag(call, error) : NULL;
+    return etag ? target_result(target, etag, size, s3_call_time(call, "date")) : NULL;
+}
+
 /* Makes the request that publishes an object. Any attempt may have succeeded unheard, and its
  * repeat then looks like a conflict, so a failure is believed only once the object is not ours. */
 static Object *publish(const S3Store *store, S3Call *call, const Target *target, uint64_t size,
                        bool *accepted, GError **error) {
-    add_condition(call, target);
     g_autoptr(GError) failure = NULL;
-    bool may_go = s3_client_traits(store->client)->conditions == CONDITIONS_KEPT ||
-                  check_condition((Store *)store, target, &failure);
-    g_autoptr(Future) published = may_go ? s3_call_start(call) : NULL;
-    if (!may_go)
-        s3_call_free(call);
-    *accepted = may_go && future_wait(published, &failure);
-    g_autofree char *etag = *accepted ? s3_written_etag(call, &failure) : NULL;
-    if (etag)
-        return target_result(target, etag, size, s3_call_time(call, "date"));
+    Object *object = try_to_publish(store, call, target, size, accepted, &failure);
     int code = error_code(failure);
-    Object *object = s3_find_own_write(store, target, size, code == EIO || code == ETIMEDOUT);
-    if (object)
+    if (object ||
+        (object = s3_find_own_write(store, target, size, code == EIO || code == ETIMEDOUT)))
         return object;
     if (code == ESTALE || code == EBUSY || (code == ENOENT && target->replaces))
         target_conflict(target, error);
@@ -69,23 +78,20 @@ static Object *publish(const S3Store *store, S3Call *call, const Target *target,
     return NULL;
 }
 
-/* Gives its CRC32C. */
-static char *attach_content(S3Call *call, Buffer *content, GError **error) {
+static bool attach_content(S3Call *call, Buffer *content, uint32_t *crc, GError **error) {
     call->job.exchange.content = buffer_ref(content);
     call->job.bulk = buffer_length(content) >= BULK_BYTES;
-    g_autofree char *crc = s3_crc32c(content, error);
-    if (!crc || (!s3_client_traits(call->client)->checks_crc && !s3_add_md5(call, error)))
-        return NULL;
-    s3_call_header(call, "x-amz-checksum-crc32c: %s", crc);
-    return g_steal_pointer(&crc);
+    if (!buffer_crc32c(content, crc, error))
+        return false;
+    s3_add_crc(call, *crc);
+    return s3_client_traits(call->client)->is_known || s3_add_md5(call, error);
 }
 
 static S3Call *put_call(const S3Store *store, const Target *target, Buffer *content,
                         GError **error) {
     g_autoptr(S3Call) call = s3_store_call(store, "PUT", target->key);
-    g_autofree char *checksum = attach_content(call, content, error);
     s3_describe_target(call, store, target);
-    return checksum ? g_steal_pointer(&call) : NULL;
+    return attach_content(call, content, &(uint32_t){0}, error) ? g_steal_pointer(&call) : NULL;
 }
 
 /* Repeats a create that has just succeeded. A store that lets it through stores the same again. */
@@ -115,9 +121,7 @@ Object *s3_put(Store *base, const Target *target, Buffer *content, GError **erro
 }
 
 static void sent_part_clear(void *data) {
-    SentPart *part = data;
-    g_clear_pointer(&part->sent, future_unref);
-    g_clear_pointer(&part->checksum, g_free);
+    g_clear_pointer(&((SentPart *)data)->sent, future_unref);
 }
 
 typedef struct {
@@ -165,6 +169,9 @@ Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **e
     /* Not every store gives a checksum for a copied part. Sent parts are verified either way. */
     if (!copies)
         s3_call_header(call, "x-amz-checksum-algorithm: CRC32C");
+    /* Only such a checksum lets a reader check the object. R2 refuses it. */
+    if (!copies && s3_client_traits(store->client)->is_known)
+        s3_call_header(call, WHOLE_CHECKSUM_HEADER);
     g_autoptr(Future) created = s3_call_start(call);
     if (!future_wait(created, error))
         return NULL;
@@ -173,12 +180,15 @@ Upload *s3_upload_new(Store *base, const Target *target, bool copies, GError **e
         error_set(error, EIO, "the server gave no upload id");
         return NULL;
     }
+    const char *encryption = exchange_header(&call->job.exchange, "x-amz-server-side-encryption");
     S3Upload *upload = g_new(S3Upload, 1);
     *upload = (S3Upload){.upload = {base},
                          .target = target_copy(target),
                          .id = id,
                          .note = upload_note_new(store, target->key, id),
                          .names_checksums = !copies,
+                         .has_random_etags = encryption && g_str_has_prefix(encryption, "aws:kms"),
+                         .has_whole_checksum = !copies && s3_checksum_is_whole(&call->job.exchange),
                          .parts = g_array_new(false, true, sizeof(SentPart))};
     g_array_set_clear_func(upload->parts, sent_part_clear);
     /* A Create that had to be repeated may have opened another upload, which is no rival. */
@@ -199,15 +209,16 @@ static S3Call *part_call(const S3Upload *upload, Part part) {
     g_autofree char *number = g_strdup_printf("%u", part.index + 1);
     s3_call_query(call, "partNumber", number);
     s3_call_query(call, "uploadId", upload->id);
+    call->job.must_not_double = upload->has_random_etags;
     call->done = on_part;
     return call;
 }
 
-static Future *start_part(S3Upload *upload, Part part, S3Call *call, char *checksum) {
+static Future *start_part(S3Upload *upload, Part part, S3Call *call, uint32_t crc) {
     g_array_set_size(upload->parts, MAX(upload->parts->len, part.index + 1));
     SentPart *slot = &g_array_index(upload->parts, SentPart, part.index);
     sent_part_clear(slot);
-    *slot = (SentPart){s3_call_start(call), checksum};
+    *slot = (SentPart){s3_call_start(call), crc, part.offset + part.length};
     return future_ref(slot->sent);
 }
 
@@ -215,9 +226,10 @@ Future *s3_upload_send(Upload *base, Part part, Buffer *content) {
     S3Upload *upload = (S3Upload *)base;
     g_autoptr(S3Call) call = part_call(upload, part);
     GError *error = NULL;
-    char *checksum = attach_content(call, content, &error);
-    return checksum ? start_part(upload, part, g_steal_pointer(&call), checksum)
-                    : future_new_finished(NULL, NULL, error);
+    uint32_t crc;
+    return attach_content(call, content, &crc, &error)
+               ? start_part(upload, part, g_steal_pointer(&call), crc)
+               : future_new_finished(NULL, NULL, error);
 }
 
 Future *s3_upload_copy(Upload *base, Part part, const Object *source) {
@@ -230,7 +242,7 @@ Future *s3_upload_copy(Upload *base, Part part, const Object *source) {
                        part.offset + part.length - 1);
     call->reply_root = "CopyPartResult";
     call->slow = call->job.bulk = true;
-    return start_part(upload, part, call, NULL);
+    return start_part(upload, part, call, 0);
 }
 
 static GString *list_parts(const S3Upload *upload, unsigned count) {
@@ -240,12 +252,24 @@ static GString *list_parts(const S3Upload *upload, unsigned count) {
         g_autofree char *etag = g_markup_escape_text(future_get(part->sent, NULL), -1);
         g_string_append_printf(body, "<Part><PartNumber>%u</PartNumber><ETag>\"%s\"</ETag>", i + 1,
                                etag);
+        g_autofree char *crc = s3_crc_text(part->crc);
         if (upload->names_checksums &&
             !s3_client_traits(store_of(&upload->upload)->client)->refuses_crc)
-            g_string_append_printf(body, "<ChecksumCRC32C>%s</ChecksumCRC32C>", part->checksum);
+            g_string_append_printf(body, "<ChecksumCRC32C>%s</ChecksumCRC32C>", crc);
         g_string_append(body, "</Part>");
     }
     return g_string_append(body, "</CompleteMultipartUpload>");
+}
+
+static void add_whole_checksum(S3Call *call, const S3Upload *upload, unsigned count,
+                               uint64_t size) {
+    uint32_t crc = 0;
+    for (unsigned i = 0; i < count; i++) {
+        const SentPart *part = &g_array_index(upload->parts, SentPart, i);
+        crc ^= crc32c_share(part->crc, size - part->end);
+    }
+    s3_add_crc(call, crc);
+    s3_call_header(call, WHOLE_CHECKSUM_HEADER);
 }
 
 Object *s3_upload_commit(Upload *base, unsigned parts, uint64_t size, GError **error) {
@@ -254,6 +278,8 @@ Object *s3_upload_commit(Upload *base, unsigned parts, uint64_t size, GError **e
     s3_call_query(call, "uploadId", upload->id);
     s3_call_header(call, "content-type: application/xml");
     s3_call_header(call, "x-amz-mp-object-size: %" PRIu64, size);
+    if (upload->has_whole_checksum)
+        add_whole_checksum(call, upload, parts, size);
     call->job.exchange.text = list_parts(upload, parts);
     call->reply_root = "CompleteMultipartUploadResult";
     call->slow = call->conflict_is_final = true;

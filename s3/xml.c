@@ -72,8 +72,14 @@ static void keep_first(void *data, const char *parent, const char *name, char *t
 
 char *xml_find(const GString *document, const char *name) {
     Search search = {name, NULL};
-    if (document && document->len > 0)
-        xml_read(document, keep_first, &search, NULL);
+    if (!document || document->len == 0)
+        return NULL;
+    /* AWS repeats a key as it is, with control characters that XML forbids. */
+    g_autoptr(GString) keyless = g_string_new(document->str);
+    const char *key = strstr(keyless->str, "<Key>"), *end = key ? strstr(key, "</Key>") : NULL;
+    if (end)
+        g_string_erase(keyless, key - keyless->str, end - key + (gssize)strlen("</Key>"));
+    xml_read(keyless, keep_first, &search, NULL);
     return search.text;
 }
 

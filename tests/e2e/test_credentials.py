@@ -81,6 +81,7 @@ def test_the_config_file_gives_keys_region_and_endpoint(
         ("[work]\nrole_arn = r\nsource_profile = work\n", "in a circle"),
         ("[work]\nrole_arn = r\nsource_profile = x\nmfa_serial = 1\n", "mfa_serial"),
         (CLEAN + "sso_session = s\n", "credential_process = aws"),
+        ("[work]\nlogin_session = s\n", "credential_process = aws"),
         ("[work]\ncredential_process = echo topsecret\n", "no JSON"),
         ("[work]\ncredential_process = sh -c 'exit 3' topsecret\n", "code 3"),
         ("[\0w\0o\0", "not UTF-8"),

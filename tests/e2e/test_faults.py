@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from rig.common import MIB, peak_memory, random_bytes
 from rig.listing_mock import ListingMock
-from rig.proxy import flipped, refusal
+from rig.proxy import HANG_UP, flipped, refusal
 
 
 def test_a_byte_flipped_in_a_whole_download_is_caught(plain, proxy):
@@ -28,6 +28,26 @@ def test_a_byte_flipped_in_a_whole_download_is_caught(plain, proxy):
     with pytest.raises(OSError):
         (m / "f").read_bytes()
     assert "checksum" in m.log
+
+
+@pytest.mark.parametrize("size", [3 * MIB + 1, 30 * MIB + 1])
+@pytest.mark.parametrize("reader", ["cat $M/f >copy", "mv $M/f copy"])
+def test_r1_a_byte_flipped_in_a_range_fails_the_read(plain, bucket, proxy, sh, size, reader):
+    content = random_bytes(size)
+    (plain() / "f").write_bytes(content)
+
+    def flip_a_middle_range(request):
+        reply = proxy.forward(request)
+        if "=1048576-" in request.headers["range"]:
+            reply.body = flipped(reply.body)
+        return reply
+
+    m = plain()
+    proxy.on("GET", flip_a_middle_range)
+    assert sh.run(reader).returncode != 0
+    assert "do not fit its checksum" in m.log
+    proxy.rule = None
+    assert (m / "f").read_bytes() == content == bucket.get("f")
 
 
 @pytest.mark.parametrize("kind", ["PART", "GET"])
@@ -133,3 +153,37 @@ def test_a_walk_over_a_million_keys_levels_off(plain, proxy, sh):
         assert sh(f"find $M/{quarter} -type f | wc -l") == "250000\n"
         peaks.append(peak_memory(m.pid))
     assert peaks[3] - peaks[1] < peaks[1] / 2 and peaks[3] < 160 * MIB, peaks
+
+
+@pytest.mark.parametrize(
+    "kind, status, code",
+    [
+        ("PUT TAGS", 409, "OperationAborted"),
+        ("PART", 400, "KMS.ThrottlingException"),
+        ("PART", 400, "RequestTimeout"),
+        ("CREATE", 400, "ThrottlingException"),
+    ],
+)
+def test_what_aws_asks_to_be_repeated_is(plain, proxy, sh, work, kind, status, code):
+    (work / "f").write_bytes(random_bytes(9 * MIB))
+    plain()
+    proxy.on(kind, refusal(status, code), times=1)
+    sh("touch -d @1577836800 f && cp -p f $M/")
+    assert proxy.count(kind) == (3 if kind == "PART" else 2)
+    assert (plain() / "f").stat().st_mtime == 1577836800
+
+
+def test_a_part_whose_connection_broke_asks_before_it_is_sent_again(plain, bucket, proxy):
+    m, content = plain("--concurrency=1"), random_bytes(10 * MIB)
+    proxy.on("PART", HANG_UP, times=2)
+    (m / "f").write_bytes(content)
+    asked = ["expect" in part.headers for part in proxy.seen("PART")]
+    assert any(asked) and not asked[0] and bucket.get("f") == content
+
+
+def test_an_object_with_ten_tags_can_be_given_a_time(plain, bucket, sh):
+    bucket.put("f", b"x", Tagging="&".join(f"t{number}=v" for number in range(10)))
+    plain()
+    sh("touch -d @1577836800 $M/f")
+    assert (plain() / "f").stat().st_mtime == 1577836800
+    assert len(bucket.client.get_object_tagging(Bucket=bucket.name, Key="f")["TagSet"]) == 10

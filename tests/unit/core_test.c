@@ -139,6 +139,18 @@ static void buffers_outgrow_their_budget_into_a_file(void) {
     g_assert_cmpmem(back, 6, "\0\0\0x\0\0", 6);
 }
 
+static void shares_add_up_to_the_crc(void) {
+    static char bytes[300000];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (char)(i * i >> 3);
+    uint32_t sum = 0;
+    for (size_t end = sizeof bytes, length; end > 0; end -= length) {
+        length = (end + 2) / 3;
+        sum ^= crc32c_share(crc32c_extend(0, bytes + end - length, length), sizeof bytes - end);
+    }
+    g_assert_cmphex(sum, ==, crc32c_extend(0, bytes, sizeof bytes));
+}
+
 static void crc32c_has_its_check_value(void) {
     g_autoptr(Budget) budget = budget_new(MIB, g_get_tmp_dir(), NULL);
     g_autoptr(Buffer) buffer = buffer_new(budget);
@@ -195,6 +207,7 @@ int main(int argc, char **argv) {
     ADD_TEST(extents_agree_with_a_bitmap);
     ADD_TEST(buffers_outgrow_their_budget_into_a_file);
     ADD_TEST(crc32c_has_its_check_value);
+    ADD_TEST(shares_add_up_to_the_crc);
     ADD_TEST(a_late_listing_does_not_undo_changes);
     ADD_TEST(t6_what_is_recent_expires);
     return g_test_run();

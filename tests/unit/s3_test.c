@@ -1,6 +1,7 @@
 #include "s3/endpoint.h"
 #include "s3/page.h"
 #include "s3/sigv4.h"
+#include "s3/xml.h"
 #include "tests/unit/support.h"
 
 #define EMPTY_HASH "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
@@ -73,6 +74,8 @@ static void buckets_are_addressed_by_host_or_path(void) {
     assert_text(address(NULL, "eu-west-1", "lake", "a b"), "lake.s3.eu-west-1.amazonaws.com/a%20b");
     assert_text(address(NULL, "eu-west-1", "my.lake", "k"), "s3.eu-west-1.amazonaws.com/my.lake/k");
     assert_text(address(NULL, "cn-north-1", "", ""), "s3.cn-north-1.amazonaws.com.cn/");
+    assert_text(address(NULL, "eusc-de-east-1", "lake", "soap"),
+                "s3.eusc-de-east-1.amazonaws.eu/lake/soap");
     assert_text(address("https://s3.example:443/", "auto", "lake", ""), "s3.example/lake");
     assert_text(address("http://[::1]:9000/base", "auto", "lake", "k"), "[::1]:9000/base/lake/k");
     g_assert_false(region_is_valid("evil.example/"));
@@ -92,6 +95,11 @@ static void keys_are_decoded_only_if_the_reply_says_so(void) {
     g_assert_cmpstr(page_key(raw, 0), ==, "a+b%2B");
 }
 
+static void a_key_that_xml_forbids_hides_nothing(void) {
+    g_autoptr(GString) reply = g_string_new("<R><Key>a&#x3;</Key><UploadId>7</UploadId></R>");
+    assert_text(xml_find(reply, "UploadId"), "7");
+}
+
 static void bad_xml_is_refused(void) {
     g_autoptr(GString) deep = g_string_new(NULL);
     for (unsigned i = 0; i < 200; i++)
@@ -108,6 +116,7 @@ int main(int argc, char **argv) {
     ADD_TEST(paths_and_queries_are_canonical);
     ADD_TEST(buckets_are_addressed_by_host_or_path);
     ADD_TEST(keys_are_decoded_only_if_the_reply_says_so);
+    ADD_TEST(a_key_that_xml_forbids_hides_nothing);
     ADD_TEST(bad_xml_is_refused);
     return g_test_run();
 }
