@@ -33,7 +33,7 @@ typedef struct {
 void view_clear(View *view);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(View, view_clear)
 
-/* These stop at the end of the object. The read that makes it complete is EBADMSG if the bytes,
+/* These stop at the end of the object. The read that makes it complete is EIO if the bytes,
  * with those given before, do not fit its checksum. */
 bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GError **error);
 bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error);

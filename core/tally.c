@@ -81,7 +81,7 @@ bool tally_add(Tally *tally, uint64_t offset, const GArray *pieces, GError **err
         return false;
     const uint32_t *stored = future_get(tally->stored, NULL);
     return !stored || *stored == tally->crc ||
-           error_set(error, EBADMSG,
+           error_set(error, EIO,
                      "the bytes that came for '%s' do not fit its checksum; read it again",
                      tally->object->key);
 }

@@ -15,5 +15,5 @@ void tally_free(Tally *tally);
 /* Asks for the checksum ahead, as the object looks like being read to its end. */
 void tally_prepare(Tally *tally);
 /* `pieces` are of struct iovec, and lie from `offset` on. Once every byte has been seen, this and
- * each later call fail with EBADMSG if they do not add up. */
+ * each later call fail with EIO if they do not add up. */
 bool tally_add(Tally *tally, uint64_t offset, const GArray *pieces, GError **error);

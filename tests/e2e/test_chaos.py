@@ -5,15 +5,19 @@ import collections
 import hashlib
 import os
 import random
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import DEVNULL
 
 import pytest
 from rig.common import KIB, MIB, random_bytes, wait_until
 from rig.faults import Faults
+from rig.key_services import KeyServices
 from rig.mount import Mount
 from rig.users import Shell
+from rig.watch import FILE, parse
 
 FAULTS = int(os.environ.get("HOURFS_CHAOS_FAULTS", 400))
 SEED = int(os.environ.get("HOURFS_CHAOS_SEED", 1))
@@ -30,7 +34,7 @@ def digest(content):
 
 def name_of(key):
     """A killed writer's empty upload may have taken the plain name for that hour."""
-    return key.rpartition("/")[2].partition("~")[0]
+    return re.sub(r"~\d+", "", key.rpartition("/")[2])
 
 
 def is_open(bucket, key, upload):
@@ -42,8 +46,9 @@ def is_open(bucket, key, upload):
 
 
 class Chaos:
-    def __init__(self, ingest, work, env, mount_options):
+    def __init__(self, ingest, watch, work, env, mount_options):
         self.ingest, self.work, self.env, self.mount_options = ingest, work, env, mount_options
+        self.watch, self.sink, self.rows = watch, work.parent / "records", set()
         self.made, self.acknowledged, self.readable = {}, set(), []
         self.count, self.over, self.mounts = collections.Counter(), threading.Event(), []
         self.remount()
@@ -69,6 +74,14 @@ class Chaos:
         large = chance.random() < 0.06
         size = chance.randint(6 * MIB, 18 * MIB) if large else chance.randint(1, 200 * KIB)
         content = random_bytes(size, chance.random())
+        self.made[name] = digest(content)
+        return content
+
+    def new_table(self, name, chance):
+        width = 20_000 if chance.random() < 0.05 else 20
+        rows = [(name, chance.randbytes(width).hex()) for _ in range(chance.randint(1, 60))]
+        self.rows.update(rows)
+        content = "".join(f"{a},{b}\n" for a, b in [("name", "data"), *rows]).encode()
         self.made[name] = digest(content)
         return content
 
@@ -109,6 +122,8 @@ class Chaos:
             for name in (f"ingest-{round}-{number}" for number in range(8)):
                 self.ingest.partner.put(name, self.new_file(name, chance))
                 self.acknowledged.add(name)
+            self.ingest.partner.put(name := f"ingest-{round}.csv", self.new_table(name, chance))
+            self.acknowledged.add(name)
             run = self.ingest.start(hours_later=round % 24)
             time.sleep(chance.uniform(0.05, 0.6))
             harm = chance.choice(["ingest kills", "SFTP cuts", "ingest runs"])
@@ -117,6 +132,18 @@ class Chaos:
             run.communicate(timeout=150)
             # The next run is an hour later, and no request is under way for that long.
             time.sleep(0.5)
+
+    def watch_options(self):
+        return "--match", "csv", "--sink", f"file:{self.sink}"
+
+    def watch_tables(self):
+        chance = random.Random(SEED)
+        while not self.over.is_set():
+            run = self.watch.start("--interval=100ms", *self.watch_options(), stderr=DEVNULL)
+            self.over.wait(chance.uniform(0.1, 2))
+            run.kill()
+            run.communicate()
+            self.count["watch kills"] += 1
 
     def kill_daemons(self, faults):
         chance = random.Random(SEED)
@@ -127,16 +154,26 @@ class Chaos:
             self.remount()
 
 
+@pytest.fixture
+def env(env, minio):
+    """Keys that are new each time they are asked for, so that an expired token can be cured."""
+    services = KeyServices()
+    services.issue = lambda name: minio.temporary_credentials().values()
+    kept = {name: value for name, value in env.items() if name not in minio.credentials}
+    yield {**kept, "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{services.url}/container"}
+    services.stop()
+
+
 @pytest.mark.timeout(120 + FAULTS // 10)
-def test_chaos(ingest, partner, bucket, proxy, work, env, clock):
-    ingest.destination += "/ingested"
+def test_chaos(ingest, watch, partner, bucket, proxy, work, env, clock):
+    watch.source = ingest.destination = f"{bucket.url}/ingested"
     options = ["--endpoint", proxy.url, "--timezone", clock.zone(), "--part-size=5M"]
-    chaos, faults = Chaos(ingest, work, env, options), Faults(proxy, SEED, share=0.25)
+    chaos, faults = Chaos(ingest, watch, work, env, options), Faults(proxy, SEED, share=0.25)
     proxy.rule = faults
     try:
         with ThreadPoolExecutor(8) as pool:
             jobs = [pool.submit(chaos.write, tool) for tool in WRITERS]
-            jobs += [pool.submit(chaos.read), pool.submit(chaos.drop_and_ingest)]
+            jobs += map(pool.submit, [chaos.read, chaos.drop_and_ingest, chaos.watch_tables])
             for job in [*jobs, killer := pool.submit(chaos.kill_daemons, faults)]:
                 job.add_done_callback(lambda job: chaos.over.set())
             try:
@@ -149,6 +186,7 @@ def test_chaos(ingest, partner, bucket, proxy, work, env, clock):
         chaos.mounts[-1].kill()
         chaos.remount()
         ingest(hours_later=23)
+        watch(*chaos.watch_options())
         os.close(chaos.mounts[-1].root)
         chaos.mounts[-1].unmount()
     finally:
@@ -164,6 +202,10 @@ def test_chaos(ingest, partner, bucket, proxy, work, env, clock):
     assert [key for key in keys if digest(bucket.get(key)) != chaos.made[name_of(key)]] == []
     ingested = {f"processed/{name}" for name in chaos.made if name.startswith("ingest")}
     assert set(partner.contents()) == ingested
+    records = parse(chaos.sink.read_text())
+    assert {(record["name"], record["data"]) for record in records} == chaos.rows
+    assert all(name_of(record[FILE]) == record["name"] for record in records)
+    chaos.count.update(rows=len(chaos.rows), records=len(records))
     used = {(part.key, part.query["uploadId"]) for part in proxy.seen("PART")}
     left = {(key, one["UploadId"]) for key, _ in used for one in bucket.uploads(key)}
     assert used and [upload for upload in left & used if is_open(bucket, *upload)] == []

@@ -2,6 +2,7 @@
 
 import email.utils
 import json
+import re
 import time
 from datetime import datetime
 from pathlib import Path
@@ -143,6 +144,23 @@ def test_a_redirect_is_followed_once_and_keeps_the_endpoint(plain, bucket, proxy
     (plain() / "f").write_text("x")
     assert bucket.keys() == ["f"]
     assert {scope_of(request)[2] for request in proxy.requests} == {"us-gov-west-1"}
+
+
+def test_each_bucket_keeps_its_own_region_and_may_have_dots(plain, minio, proxy, sh):
+    homes = {minio.bucket().name: "eu-west-1", minio.bucket(end=".with.dots").name: "ap-south-1"}
+
+    def home_of(request):
+        return homes.get(re.split("[/?]", request.target)[1], "us-east-1")
+
+    def send_home(request):
+        astray = scope_of(request)[2] != home_of(request)
+        return astray and refusal(301, "PermanentRedirect", x_amz_bucket_region=home_of(request))
+
+    plain(source="s3://")
+    proxy.rule = send_home
+    for name in [*homes, *homes]:
+        assert sh(f"echo {name} >>$M/{name}/f; tail -1 $M/{name}/f") == f"{name}\n"
+    assert sum(scope_of(request)[2] != home_of(request) for request in proxy.requests) == 2
 
 
 def test_endless_redirects_fail_and_name_the_region(proxy, env, work):

@@ -108,6 +108,18 @@ def test_it_polls_across_an_outage_until_it_is_stopped(lake, bucket, proxy):
     assert lake() == []
 
 
+def test_d1_a_file_that_is_damaged_on_its_way_is_not_taken_for_bad(lake, bucket, proxy, plain):
+    (plain(source=lake.source) / "large.csv").write_text("a,b\n" + "1,2\n" * 1_000_000)
+
+    def break_a_row(request):
+        reply = proxy.forward(request)
+        reply.body = reply.body.replace(b"1,2\n", b"1,,,", 1)
+        return reply
+
+    proxy.on("GET", lambda r: break_a_row(r) if "=1048576-" in r.headers["range"] else None)
+    assert lake(status=1) == [] and "will be tried again" in lake.said and "checksum" in lake.said
+
+
 def test_a_primary_key_holds_back_unchanged_rows(watch, work):
     (work / "1.csv").write_text("shop,id,sum\na,1,5\nb,1,6\na1,2,7\na,12,7\n")
     assert [row["__op"] for row in watch("--primary-key=shop,id")] == ["insert"] * 4

@@ -67,7 +67,7 @@ class Server:
                 retries={"max_attempts": 0}, proxies={}, max_pool_connections=16
             ),
         )
-        self.client = self._connect("s3")
+        self.client, self._sts = self._connect("s3"), self._connect("sts")
         # After an empty body, "Expect: 100-continue" leaves botocore's connection out of step.
         self.client.meta.events.unregister("before-call.s3", botocore.handlers.add_expect_header)
 
@@ -83,8 +83,8 @@ class Server:
     def credentials(self):
         return {"AWS_ACCESS_KEY_ID": self.key_id, "AWS_SECRET_ACCESS_KEY": self.secret}
 
-    def bucket(self, versioned=False):
-        return Bucket(self, f"lake-{secrets.token_hex(4)}", versioned)
+    def bucket(self, versioned=False, end=""):
+        return Bucket(self, f"lake-{secrets.token_hex(4)}{end}", versioned)
 
     def stop(self):
         if self.process:
@@ -117,9 +117,9 @@ class Minio(Server):
             **self.settings,
         )
 
-    def temporary_credentials(self):
+    def temporary_credentials(self, **limits):
         role = {"RoleArn": "arn:minio:iam:::role/tester", "RoleSessionName": "test"}
-        keys = self._connect("sts").assume_role(**role)["Credentials"]
+        keys = self._sts.assume_role(**role, **limits)["Credentials"]
         return {
             "AWS_ACCESS_KEY_ID": keys["AccessKeyId"],
             "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],

@@ -53,6 +53,14 @@ static bool decode_parquet(const Decoder *decoder, Input *input, bool is_small, 
            transform(decoder, &session, records, error);
 }
 
+static bool read_to_end(Input *input, GError **error) {
+    g_autofree char *step = g_malloc(BLOCK_BYTES);
+    for (ssize_t length = 1; length > 0;)
+        if ((length = input->read(input, step, BLOCK_BYTES, error)) < 0)
+            return false;
+    return true;
+}
+
 static bool decode(const Decoder *decoder, Object *listed, Records *records, GError **error) {
     g_autofree char *name = g_ascii_strdown(key_name(listed->key), -1);
     bool is_gzip = take_ending(name, ENDINGS("gz", "gzip"));
@@ -78,13 +86,20 @@ static bool decode(const Decoder *decoder, Object *listed, Records *records, GEr
     if (opened->size != listed->size && listed->size > 0)
         return error_set(error, ESTALE, "it has changed");
     g_autoptr(Input) input = input_from_store(&decoder->transfers, opened);
+    Input *stored = input;
     input = is_gzip ? input_gunzip(input) : is_zstd ? input_unzstd(input) : input;
-    if (format == FORMAT_PARQUET)
-        return decode_parquet(decoder, input,
-                              !is_gzip && !is_zstd && opened->size <= LARGEST_COPY_IN_MEMORY,
-                              records, error);
-    input = decoder->encoding ? input_recode(input, decoder->encoding) : input;
-    return decode_csv(decoder, &csv, input, records, error);
+    if (format == FORMAT_CSV && decoder->encoding)
+        input = input_recode(input, decoder->encoding);
+    bool is_small = !is_gzip && !is_zstd && opened->size <= LARGEST_COPY_IN_MEMORY;
+    g_autoptr(GError) failure = NULL;
+    if (format == FORMAT_CSV ? decode_csv(decoder, &csv, input, records, &failure)
+                             : decode_parquet(decoder, input, is_small, records, &failure))
+        return true;
+    /* A bad file is not tried again, so it must not be one that was only damaged on its way. */
+    if (error_code(failure) == EBADMSG && decoder->transfers.store->ops->checksum &&
+        !read_to_end(stored, error))
+        return false;
+    return error_copy(error, failure);
 }
 
 Records *decode_file(const Decoder *decoder, Object *listed, const char *file_name,
