@@ -1,4 +1,10 @@
 core_dependencies = [glib, dependency('threads'), dependency('libisal')]
+if get_option('b_sanitize') == 'thread'
+  core_dependencies += declare_dependency(
+    link_whole: static_library('tsan', '../tests/rig/thread_sanitizer.c', dependencies: glib),
+    link_args: '-Wl,--wrap=g_atomic_rc_box_release_full',
+  )
+endif
 core = declare_dependency(
   link_with: static_library(
     'core',

@@ -1,4 +1,5 @@
 import itertools
+import os
 import shutil
 
 import pytest
@@ -9,10 +10,20 @@ from rig.mount import Mount
 from rig.partner import Partner
 from rig.postgres import Postgres
 from rig.proxy import Proxy
+from rig.sanitizers import sanitized
 from rig.scripted import Scripted
 from rig.ssh import OpenSsh, ProFtpd
 from rig.users import Clock, Shell
 from rig.watch import Watch
+
+
+@pytest.fixture(autouse=True)
+def sanitizers(request, tmp_path_factory):
+    if "HOURFS_SANITIZED" not in os.environ or request.node.get_closest_marker("memory"):
+        yield
+        return
+    with sanitized(tmp_path_factory.mktemp("reports")):
+        yield
 
 
 @pytest.fixture(scope="session")

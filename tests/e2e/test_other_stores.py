@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from rig.common import BUILD, MIB, clean_environment, random_bytes
+from rig.common import MIB, Built, clean_environment, random_bytes
 from rig.other_stores import Garage, SeaweedFs
 from rig.proxy import Proxy, Reply, flipped, refusal
 
@@ -31,7 +31,7 @@ def there(store, mount, tmp_path):
 
 
 def test_the_store_contract(store, there):
-    program = [BUILD / "tests/store_contract"]
+    program = [Built("tests/store_contract")]
     cases = subprocess.check_output([*program, "-l"], text=True).splitlines()
     cases = [case for case in cases if case.startswith("/") and not case.startswith("/folders/")]
     failed = {}

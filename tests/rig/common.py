@@ -6,9 +6,25 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("HOURFS_BUILD", ROOT / "build")).resolve()
-HOURFS = BUILD / "hourfs"
+BUILD = ROOT / "build"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+
+class Built(os.PathLike):
+    """A program of the build that the running test uses."""
+
+    folder = BUILD
+
+    def __init__(self, name):
+        self.name = name
+
+    def __fspath__(self):
+        return f"{self.folder}/{self.name}"
+
+    __str__ = __fspath__
+
+
+HOURFS = Built("hourfs")
 
 
 def program(name):

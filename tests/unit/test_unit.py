@@ -3,18 +3,18 @@
 import subprocess
 
 import pytest
-from rig.common import BUILD
+from rig.common import Built
 
 
 def cases(program):
-    listing = subprocess.run([BUILD / "tests" / program, "-l"], capture_output=True, check=True)
+    listing = subprocess.run([Built(f"tests/{program}"), "-l"], capture_output=True, check=True)
     names = [line for line in listing.stdout.decode().splitlines() if line.startswith("/")]
     assert names
     return names
 
 
 def run(program, case, *arguments, env=None):
-    command = [BUILD / "tests" / program, "-p", case, *arguments]
+    command = [Built(f"tests/{program}"), "-p", case, *arguments]
     result = subprocess.run(command, env=env, capture_output=True, text=True)
     assert result.returncode == 0 and f"ok 1 {case}" in result.stdout, result.stdout + result.stderr
 
