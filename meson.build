@@ -30,4 +30,9 @@ subdir('tools')
 
 hourfs = executable('hourfs', 'tools/main.c', dependencies: tools, install: true)
 
+docs = get_option('datadir') / 'doc/hourfs'
+install_data('README.md', install_dir: docs)
+install_subdir('docs', install_dir: docs)
+
+subdir('packaging')
 subdir('tests')

@@ -18,10 +18,10 @@ static void log_from_libfuse(enum fuse_log_level level, const char *format, va_l
 
 static void log_from_libfuse(enum fuse_log_level level, const char *format, va_list args) {
     g_autofree char *text = g_strdup_vprintf(format, args);
-    /* libfuse says this in pieces, and session_new says it better. */
-    if (strchr(text, '\n') && !strstr(text, "unknown option"))
-        log_write(level <= FUSE_LOG_ERR ? LOG_ERR : LOG_INFO, "%s", g_strchomp(text));
+    log_write(level <= FUSE_LOG_ERR ? LOG_ERR : LOG_INFO, "%s", g_strchomp(text));
 }
+
+static void log_nothing(enum fuse_log_level level, const char *format, va_list args) {}
 
 static char *mount_options(const FsOptions *options) {
     char *text = NULL;
@@ -39,19 +39,34 @@ static char *mount_options(const FsOptions *options) {
     return text;
 }
 
+static struct fuse_session *new_fuse(const char *options, Session *session) {
+    struct fuse_args args = FUSE_ARGS_INIT(3, ((char *[]){FS_TYPE, "-o", (char *)options}));
+    struct fuse_session *fuse =
+        fuse_session_new(&args, &fs_operations, sizeof fs_operations, session);
+    fuse_opt_free_args(&args);
+    return fuse;
+}
+
+bool session_takes_option(const char *option) {
+    /* Its complaint has the value, which may be a secret. */
+    fuse_set_log_func(log_nothing);
+    struct fuse_session *fuse = new_fuse(option, NULL);
+    if (!fuse)
+        return false;
+    fuse_session_destroy(fuse);
+    return true;
+}
+
 Session *session_new(const FsOptions *options, GError **error) {
     g_autofree Session *session = g_new0(Session, 1);
     g_autofree char *text = mount_options(options);
-    struct fuse_args args = FUSE_ARGS_INIT(3, ((char *[]){FS_TYPE, "-o", text}));
     fuse_set_log_func(log_from_libfuse);
     session->options = options;
-    session->fuse = fuse_session_new(&args, &fs_operations, sizeof fs_operations, session);
+    session->fuse = new_fuse(text, session);
     if (!session->fuse) {
-        g_autofree char *given = g_strjoinv(",", options->fuse_options);
-        error_set(error, EINVAL, "unknown mount option in '%s'; see 'hourfs mount --help'", given);
+        error_set(error, EINVAL, "libfuse refuses the mount options");
         return NULL;
     }
-    fuse_opt_free_args(&args);
     session->all = g_ptr_array_new_with_free_func((GDestroyNotify)fs_free);
     session->sources = g_ptr_array_new();
     return g_steal_pointer(&session);

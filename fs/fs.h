@@ -29,7 +29,9 @@ typedef struct {
 
 typedef struct Session Session;
 
-/* Borrows `options`. Fails only for an option that libfuse does not know. */
+/* Whether libfuse knows this NAME[=VALUE]. */
+bool session_takes_option(const char *option);
+/* Borrows `options`. Fails only for options that libfuse refuses. */
 Session *session_new(const FsOptions *options, GError **error);
 void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)

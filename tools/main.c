@@ -4,39 +4,8 @@
 
 #include "core/log.h"
 #include "sftp/store.h"
-#include "tools/commands.h"
-
-typedef struct {
-    const char *name;
-    CommandBit bit;
-    Status (*run)(const Options *options, GError **error);
-    unsigned fewest_arguments, most_arguments;
-    const char *arguments, *summary, *example;
-} Command;
-
-static const Command commands[] = {
-    {"mount", FOR_MOUNT, command_mount, 2, UINT_MAX, "{SOURCE | NAME=SOURCE...} MOUNTPOINT",
-     "mount s3://[BUCKET[/PREFIX]], sftp://[USER@]HOST[:PORT][/PATH] or file:///DIR",
-     "hourfs mount s3://lake /mnt/lake"},
-    {"unmount", FOR_UNMOUNT, command_unmount, 1, 1, "MOUNTPOINT",
-     "wait for uploads and unmount; fails if any file was not stored", "hourfs unmount /mnt/lake"},
-    {"ingest", FOR_INGEST, command_ingest, 2, 2, "SOURCE DEST",
-     "land a drop folder's files in hour partitions, each exactly once",
-     "hourfs ingest sftp://feeds@partner.example/outbox s3://lake/orders"},
-    {"sct", FOR_SCT, command_sct, 1, 1, "EXPORT",
-     "write a Redshift manifest and COPY for each table of an AWS SCT export",
-     "hourfs sct /mnt/lake/export --iam-role arn:aws:iam::123456789012:role/Access-S3"},
-    {"watch", FOR_WATCH, command_watch, 1, 1, "SOURCE",
-     "pass on the records of new CSV and Parquet files",
-     "hourfs watch s3://lake/orders --primary-key id --sink postgresql:///shop --table orders"},
-};
-
-static void print_commands(FILE *out) {
-    fputs("Usage: hourfs COMMAND [OPTION...] ARGUMENT...\n\n", out);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
-    fputs("\n'hourfs COMMAND --help' shows a command's options.\n", out);
-}
+#include "tools/help.h"
+#include "tools/suggestion.h"
 
 static void tune_process(void) {
     /* An arena for each thread would multiply what freed memory lingers. */
@@ -53,10 +22,7 @@ static Status run(const Command *command, char **words, GError **error) {
     if (!options_parse(&options, command->bit, words, error))
         return STATUS_USAGE;
     if (options.help) {
-        printf("Usage: hourfs %s [OPTION...] %s\n%s\n\n", command->name, command->arguments,
-               command->summary);
-        options_print_help(command->bit, stdout);
-        printf("\nExample: %s\n", command->example);
+        help_explain(command);
         return STATUS_DONE;
     }
     if (options.arguments->len < command->fewest_arguments ||
@@ -76,31 +42,51 @@ static Status run(const Command *command, char **words, GError **error) {
     return status;
 }
 
-int main(int argc, char **argv) {
-    sftp_answer_ssh_if_asked(argv);
-    signal(SIGPIPE, SIG_IGN);
-    const char *name = argc > 1 ? argv[1] : "";
-    if (g_str_equal(name, "--version")) {
-        puts("hourfs " HOURFS_VERSION);
-        return STATUS_DONE;
-    }
-    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, name)) {
-        print_commands(stdout);
-        return STATUS_DONE;
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (!g_str_equal(name, commands[i].name))
+static void refuse(const char *name) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "help", "--help", "--version", NULL);
+    for (const Command *command = commands; command->name; command++)
+        g_strv_builder_add(builder, command->name);
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    g_autofree char *hint = suggestion_for(name, (const char **)names, "");
+    log_error("unknown command '%.*s'%s", (int)strcspn(name, "="), name, hint);
+}
+
+static Status dispatch(const char *name, char **words) {
+    for (const Command *command = commands; command->name; command++) {
+        if (!g_str_equal(name, command->name))
             continue;
         g_autoptr(GError) error = NULL;
-        Status status = run(&commands[i], argv + 2, &error);
+        Status status = run(command, words, &error);
         if (error)
             log_error("%s", error->message);
         if (status == STATUS_USAGE)
             fprintf(stderr, "'hourfs %s --help' shows the options.\n", name);
-        return (int)status;
+        return status;
     }
-    if (*name)
-        log_error("unknown command '%s'", name);
-    print_commands(stderr);
+    refuse(name);
+    fputs("'hourfs --help' shows the commands.\n", stderr);
     return STATUS_USAGE;
+}
+
+static bool asks_for_help(const char *word) {
+    return g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, word);
+}
+
+int main(int argc, char **argv) {
+    sftp_answer_ssh_if_asked(argv);
+    signal(SIGPIPE, SIG_IGN);
+    if (argc < 2) {
+        help_list_commands(stderr);
+        return STATUS_USAGE;
+    }
+    if (g_str_equal(argv[1], "--version"))
+        puts("hourfs " HOURFS_VERSION);
+    else if (!asks_for_help(argv[1]))
+        return (int)dispatch(argv[1], argv + 2);
+    else if (argc > 2 && !asks_for_help(argv[2]))
+        return (int)dispatch(argv[2], (char *[]){"--help", NULL});
+    else
+        help_list_commands(stdout);
+    return STATUS_DONE;
 }

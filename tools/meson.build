@@ -8,7 +8,9 @@ tools_dependencies += libpq.partial_dependency(compile_args: true, includes: tru
 tools = declare_dependency(
   link_with: static_library(
     'tools',
+    'commands.c',
     'daemon.c',
+    'help.c',
     'ingest/arrival.c',
     'ingest/command.c',
     'ingest/land.c',
@@ -33,6 +35,7 @@ tools = declare_dependency(
     'sct/task.c',
     'source.c',
     'stop.c',
+    'suggestion.c',
     'unmount.c',
     'watch/command.c',
     'watch/csv.c',

@@ -2,19 +2,8 @@
 
 #include "core/partition.h"
 #include "core/transfer.h"
-#include "tools/quantity.h"
-
-typedef struct {
-    const char *name;
-    size_t field;
-    const char *placeholder;  /* NULL for a flag */
-    const Quantity *quantity; /* NULL for text */
-    const char *initial;
-    const char *help;
-    const char *lowest, *highest;
-    char letter;
-    unsigned commands;
-} Option;
+#include "fs/fs.h"
+#include "tools/suggestion.h"
 
 #define FIELD(name) offsetof(Options, name)
 
@@ -155,12 +144,45 @@ static bool applies(const Option *option, CommandBit command) {
     return option->name && (heading->commands & command);
 }
 
-static const Option *find(CommandBit command, const char *name, char letter) {
-    for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++)
-        if (applies(option, command) &&
-            (name ? g_str_equal(option->name, name) : option->letter == letter))
+const Option *options_next(CommandBit command, const Option *last) {
+    for (const Option *option = last ? last + 1 : table; option < table + G_N_ELEMENTS(table);
+         option++)
+        if (applies(option, command))
             return option;
     return NULL;
+}
+
+static const Option *find(CommandBit command, const char *name, char letter) {
+    for (const Option *option = NULL; (option = options_next(command, option));)
+        if (name ? g_str_equal(option->name, name) : option->letter == letter)
+            return option;
+    return NULL;
+}
+
+const Option *options_find(CommandBit command, const char *name) {
+    return find(command, name, 0);
+}
+
+char *options_name_in_list(const Option *option) {
+    return g_strdelimit(g_strdup(option->name), "-", '_');
+}
+
+/* The value is left out of the message, as it may be a secret. */
+static bool refuse(CommandBit command, const char *word, bool in_list, GError **error) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (in_list)
+        g_strv_builder_add_many(builder, "allow_other", "allow_root", "auto_unmount",
+                                "default_permissions", "noexec", "noatime", NULL);
+    for (const Option *option = NULL; (option = options_next(command, option));) {
+        g_autofree char *name = in_list ? options_name_in_list(option) : g_strdup(option->name);
+        g_strv_builder_add(builder, name);
+    }
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    g_autofree char *typed = g_strndup(word, strcspn(word, "="));
+    g_autofree char *hint =
+        suggestion_for(typed + strspn(typed, "-"), (const char **)names, in_list ? "" : "--");
+    return error_set(error, EINVAL, "unknown %soption '%s'%s", in_list ? "mount " : "", typed,
+                     hint);
 }
 
 static bool set_number(const Option *option, const char *value, uint64_t *field, GError **error) {
@@ -208,8 +230,11 @@ static bool parse_mount_list(Options *options, const char *list, GError **error)
         const Option *option = find(FOR_MOUNT, name, 0);
         if (option && !set(options, option, value, error))
             return false;
-        if (!option && **word)
-            g_ptr_array_add(options->fuse_options, g_string_chunk_insert(options->strings, *word));
+        if (option || !**word)
+            continue;
+        if (!session_takes_option(*word))
+            return refuse(FOR_MOUNT, *word, true, error);
+        g_ptr_array_add(options->fuse_options, g_string_chunk_insert(options->strings, *word));
     }
     return true;
 }
@@ -222,7 +247,7 @@ static bool parse_option(Options *options, CommandBit command, char ***words, GE
     g_autofree char *name = word[1] == '-' ? split(word + 2, &value) : NULL;
     const Option *option = name || !word[2] ? find(command, name, word[1]) : NULL;
     if (!option)
-        return error_set(error, EINVAL, "unknown option '%.*s'", (int)strcspn(word, "="), word);
+        return refuse(command, word, false, error);
     if (option->placeholder && !value && **words && !g_str_has_prefix(**words, "--"))
         value = *(*words)++;
     return set(options, option, value, error);
@@ -268,23 +293,4 @@ bool options_pattern(const char *option, const char *text, GRegex **pattern, GEr
     return !failure || error_set(error, EINVAL,
                                  "%s takes a regular expression such as '\\.csv$', not a glob: %s",
                                  option, failure->message);
-}
-
-void options_print_help(CommandBit command, FILE *out) {
-    for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++) {
-        if (!applies(option, command))
-            continue;
-        g_autoptr(GString) usage = g_string_new(NULL);
-        if (option->letter)
-            g_string_printf(usage, "-%c, ", option->letter);
-        g_string_append_printf(usage, "--%s %s", option->name,
-                               option->placeholder ? option->placeholder : "");
-        fprintf(out, "  %-27s %s", usage->str, option->help);
-        if (option->initial)
-            fprintf(out, " [%s]", option->initial);
-        fputc('\n', out);
-    }
-    if (command == FOR_MOUNT)
-        fprintf(out, "  %-27s %s\n", "-o NAME[=VALUE],...",
-                "any of the above, as in part_size=16M, or libfuse's, such as allow_other");
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <stdint.h>
-#include <stdio.h>
 
 #include "core/error.h"
+#include "tools/quantity.h"
 
 typedef enum {
     FOR_MOUNT = 1,
@@ -65,4 +65,23 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 /* Compiles an option's regular expression. NULL gives NULL. */
 bool options_pattern(const char *option, const char *text, GRegex **pattern, GError **error);
 
-void options_print_help(CommandBit command, FILE *out);
+typedef struct {
+    const char *name;
+    size_t field;
+    const char *placeholder;  /* NULL for a flag */
+    const Quantity *quantity; /* NULL for text */
+    const char *initial;
+    const char *help;
+    const char *lowest, *highest;
+    char letter;
+    unsigned commands;
+} Option;
+
+#define MOUNT_LIST_PLACEHOLDER "NAME[=VALUE],..."
+#define MOUNT_LIST_HELP "any of the above, as in part_size=16M, or libfuse's, such as allow_other"
+
+/* The command's option after `last`, or its first for NULL. NULL at the end. */
+const Option *options_next(CommandBit command, const Option *last);
+const Option *options_find(CommandBit command, const char *name);
+/* As it is spelt after -o. The caller frees it. */
+char *options_name_in_list(const Option *option);

@@ -44,7 +44,7 @@ def refused(minio, bucket, env, work):
         (["--read-only=no"], "takes no value"),
         (["--region"], "--region needs a value"),
         (["--frobnicate"], "unknown option '--frobnicate'"),
-        (["-o", "frobnicate"], "unknown mount option in 'frobnicate'"),
+        (["-o", "frobnicate"], "unknown mount option 'frobnicate'"),
         (["surplus"], "each is written NAME=SOURCE"),
     ],
 )

@@ -43,7 +43,13 @@ def test_the_source_compiles_without_warnings(tmp_path):
 
 
 def test_shellcheck():
-    check("shellcheck", "--external-sources", *files(["scripts", ".ci"], "*"))
+    shell = re.compile(r"#!.*sh\n|# shellcheck shell=")
+    packaged = [
+        path
+        for path in files(["packaging"], "*")
+        if path.is_file() and shell.match(path.read_text())
+    ]
+    check("shellcheck", "--external-sources", *files(["scripts", ".ci"], "*"), *packaged)
 
 
 def test_flake8():
