@@ -10,6 +10,8 @@
 
 #define LIBRARY "libduckdb.so"
 #define LIBRARY_VARIABLE "HOURFS_DUCKDB"
+/* Where a service finds it with no setting. */
+#define SHARED_FOLDER "/opt/duckdb"
 /* It cannot read a row group in less than that group takes. */
 #define LEAST_MEMORY GIB
 
@@ -45,15 +47,16 @@ static bool load(GError **error) {
     static const Symbol symbols[] = {DUCK_FUNCTIONS(DUCK_SYMBOL)};
     const char *given = g_getenv(LIBRARY_VARIABLE);
     /* dlopen takes $ORIGIN for the program's folder. The first is where scripts/build puts it. */
-    const char *const usual[] = {"$ORIGIN/../.tools/duckdb/lib/" LIBRARY, LIBRARY, NULL};
+    const char *const usual[] = {"$ORIGIN/../.tools/duckdb/lib/" LIBRARY,
+                                 SHARED_FOLDER "/lib/" LIBRARY, LIBRARY, NULL};
     g_autoptr(GError) failure = NULL;
     return library_load(given && *given ? (const char *[]){given, NULL} : usual, symbols,
                         G_N_ELEMENTS(symbols), &failure) ||
            error_set(
                error, ENOSYS,
                "Parquet and --transform need DuckDB 1.4 or later (%s). Get it with 'micromamba "
-               "create -p DIR -c conda-forge libduckdb', and set " LIBRARY_VARIABLE
-               "=DIR/lib/" LIBRARY,
+               "create -p " SHARED_FOLDER " -c conda-forge libduckdb', or set " LIBRARY_VARIABLE
+               " to the path of a " LIBRARY,
                failure->message);
 }
 
