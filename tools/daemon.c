@@ -1,6 +1,8 @@
 #include "tools/daemon.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
 #include "core/io.h"
@@ -38,4 +40,20 @@ void daemon_ready(Daemon *daemon) {
         dup2(nothing, fd);
     if (chdir("/") != 0 || write(ready_fd, "", 1) != 1)
         log_warning("cannot detach: %s", g_strerror(errno));
+}
+
+void daemon_notify_ready(void) {
+    static const char message[] = "READY=1";
+    const char *name = g_getenv("NOTIFY_SOCKET");
+    if (!name || !*name)
+        return;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = MIN(strlen(name), sizeof address.sun_path);
+    memcpy(address.sun_path, name, length);
+    if (*name == '@')
+        address.sun_path[0] = '\0';
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (sendto(fd, message, strlen(message), 0, (struct sockaddr *)&address,
+               offsetof(struct sockaddr_un, sun_path) + length) < 0)
+        log_warning("cannot tell systemd that the mount is ready: %s", g_strerror(errno));
 }

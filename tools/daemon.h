@@ -13,3 +13,5 @@ typedef struct {
 bool daemon_fork(Daemon *daemon, GError **error);
 /* Gives up the terminal and lets the parent exit. */
 void daemon_ready(Daemon *daemon);
+/* For one that stays in front: tells the service manager that started it, if one did. */
+void daemon_notify_ready(void);

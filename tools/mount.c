@@ -53,6 +53,8 @@ static bool check_mountpoint(const char *mountpoint, const Sources *sources, GEr
 static void on_ready(void *daemon) {
     if (daemon)
         daemon_ready(daemon);
+    else
+        daemon_notify_ready();
 }
 
 /* Takes NAME=SOURCE, or a SOURCE that is the only one. */
@@ -71,12 +73,24 @@ static bool add_source(Sources *sources, const char *word, bool alone, GError **
     return sources_add(sources, name, word + length + 1, error);
 }
 
+/* fstab has one field for a whole bridge, so a comma may stand between its NAME=SOURCE. */
+static GStrv source_words(const GPtrArray *arguments) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (unsigned i = 0; i + 1 < arguments->len; i++) {
+        const char *word = arguments->pdata[i];
+        g_auto(GStrv) parts = g_regex_split_simple(",(?=[^,/:=]+=\\w+://)", word, G_REGEX_RAW, 0);
+        g_strv_builder_addv(builder, *parts ? (const char **)parts : (const char *[]){word, NULL});
+    }
+    return g_strv_builder_end(builder);
+}
+
 static bool add_sources(Sources *sources, const Options *options, GError **error) {
-    unsigned count = options->arguments->len - 1;
+    g_auto(GStrv) words = source_words(options->arguments);
+    unsigned count = g_strv_length(words);
     if (count > FS_MOST_SOURCES)
         return error_set(error, EINVAL, "a bridge has at most %d sources", FS_MOST_SOURCES);
     for (unsigned i = 0; i < count; i++)
-        if (!add_source(sources, options->arguments->pdata[i], count == 1, error))
+        if (!add_source(sources, words[i], count == 1, error))
             return false;
     return sources_prepare(sources, options, error);
 }
@@ -120,9 +134,7 @@ Status command_mount(const Options *options, GError **error) {
         return STATUS_USAGE;
 
     Daemon daemon;
-
     bool done = check_mountpoint(mountpoint, &sources, error) &&
-
                 (options->foreground || daemon_fork(&daemon, error)) &&
                 connect_and_serve(session, &sources, mountpoint,
                                   options->foreground ? NULL : &daemon, error);

@@ -47,6 +47,11 @@ static char *drain(const char *mountpoint) {
     return ask(mountpoint, FS_XATTR_UNSTORED);
 }
 
+/* Without allow_other, not even root can ask another user's daemon. */
+static bool is_shut_out(const char *mountpoint) {
+    return access(mountpoint, F_OK) != 0 && errno == EACCES;
+}
+
 /* A copy that is under way is waited for. Anything else that uses the mount is an error. */
 static bool drain_and_detach(const char *mountpoint, char **report, GError **error) {
     for (unsigned idle_tries = 0;; g_usleep(BUSY_PAUSE_MICROSECONDS)) {
@@ -82,6 +87,10 @@ static int watch_daemon(const char *mountpoint) {
 static bool unmount(const char *mountpoint, GError **error) {
     if (!mountpoint_is_hourfs(mountpoint))
         return error_set(error, EINVAL, "no hourfs is mounted at '%s'", mountpoint);
+    if (is_shut_out(mountpoint)) {
+        log_warning("'%s' is another user's, so its uploads cannot be waited for", mountpoint);
+        return detach(mountpoint, error);
+    }
     AUTO_CLOSE int daemon = watch_daemon(mountpoint);
     g_autofree char *report = NULL;
     if (!drain_and_detach(mountpoint, &report, error))
