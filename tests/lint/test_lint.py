@@ -1,4 +1,4 @@
-"""The linters and the compiler's warnings."""
+"""The linters. The compiler's warnings fail the package's build, in e2e/test_install.py."""
 
 import re
 import subprocess
@@ -35,11 +35,6 @@ def test_clang_format():
 )
 def test_clang_tidy(source):
     check("clang-tidy", "--quiet", "-p", BUILD, source)
-
-
-def test_the_source_compiles_without_warnings(tmp_path):
-    check("meson", "setup", "--werror", tmp_path)
-    check("ninja", "-C", tmp_path, "hourfs")
 
 
 def test_shellcheck():

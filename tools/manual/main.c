@@ -32,8 +32,9 @@ static const Command helper = {
         "remount.\n"
         "At boot there are no variables and no terminal, so keys come from root's ~/.aws and "
         "~/.ssh, from an instance's role, or from the files that the options name.\n"
-        "umount(8) runs hourfs-unmount(1), so it waits for uploads and names what was not stored. "
-        "With -l or -f it does not wait.",
+        "Given _netdev, umount(8) runs hourfs-unmount(1), so it waits for uploads and names what "
+        "was not stored. Otherwise, or with -l, it may return while the daemon finishes them.",
+    .failure = "The source or the mount point cannot be used.",
     .more_examples = "In /etc/fstab:\n"
                      " s3://lake /mnt/lake hourfs _netdev,allow_other 0 0\n"
                      " in=sftp://partner,lake=s3://lake /mnt/bridge hourfs _netdev 0 0",
