@@ -22,7 +22,8 @@ _hourfs() {
         return
     fi
     help=$("$program" help "$command" 2>/dev/null) || return
-    if [[ $command == mount && $before == -o ]]; then
+    # By the line, as bash ends a word at each =.
+    if [[ $command == mount && ${COMP_LINE:0:COMP_POINT} =~ \ -o\ +([^ ]*,)?[a-z_]*$ ]]; then
         _hourfs_mount_list "$help" "$word"
     elif [[ $word == -* ]]; then
         _hourfs_offer -W "$(sed -nE 's/^  (-., )?(-[a-z-]+) .*/\2/p' <<<"$help")" -- "$word"

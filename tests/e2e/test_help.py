@@ -62,6 +62,7 @@ def test_bash_completes_commands_options_and_folders(helps, sh, work):
         return sh(
             f""". {ROOT}/packaging/completion.bash
             COMP_WORDS=({HOURFS} {shlex.join(words)}) COMP_CWORD={len(words)}
+            COMP_LINE="${{COMP_WORDS[*]}}"; COMP_POINT=${{#COMP_LINE}}
             _hourfs {HOURFS} "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}" || true
             echo "${{COMPREPLY[@]}}" """
         ).split()
