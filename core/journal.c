@@ -71,6 +71,12 @@ static bool write_record(const JournalEntry *entry, int fd, GError **error) {
     return io_write_at(fd, text, size, 0) || entry_failed(entry, error);
 }
 
+static bool is_damaged(const JournalEntry *entry, int code, GError **error) {
+    return error_set(error, code,
+                     "the journal file '%s' is damaged; move it away to go on without it",
+                     entry->file);
+}
+
 /* An entry that was never sealed gives ENODATA. */
 static bool read_record(JournalEntry *entry, GError **error) {
     AUTO_CLOSE int fd = open(entry->file, O_RDONLY | O_CLOEXEC);
@@ -80,9 +86,7 @@ static bool read_record(JournalEntry *entry, GError **error) {
     g_autoptr(GVariant) record =
         g_variant_parse(G_VARIANT_TYPE(RECORD_SIGNATURE), text, NULL, NULL, NULL);
     if (!record)
-        return error_set(error, *text ? EIO : ENODATA,
-                         "the journal file '%s' is damaged; move it away to go on without it",
-                         entry->file);
+        return is_damaged(entry, *text ? EIO : ENODATA, error);
     g_autofree char *partition = NULL, *key = NULL, *version = NULL, *given_name = NULL;
     g_variant_get(record, RECORD_TYPE, &entry->place.path, &partition, &key, &version, &given_name,
                   &entry->token, &entry->properties, &entry->mtime, &entry->size, &entry->crc);
@@ -91,7 +95,7 @@ static bool read_record(JournalEntry *entry, GError **error) {
         entry->place.replaces = object_new(g_steal_pointer(&key), version, 0, 0);
         entry->place.replaces->given_name = take_unless_empty(&given_name);
     }
-    return true;
+    return (!key_is_folder(entry->place.path) && *entry->token) || is_damaged(entry, EIO, error);
 }
 
 JournalEntry *journal_entry_new(Journal *journal, Buffer **bytes, GError **error) {
@@ -138,17 +142,20 @@ bool journal_entry_read(const JournalEntry *entry, uint64_t offset, void *out, s
            entry_failed(entry, error);
 }
 
-static bool check_bytes(const JournalEntry *entry, const Buffer *bytes, GError **error) {
-    uint32_t crc;
-    return buffer_crc32c(bytes, &crc, error) &&
-           (crc == entry->crc ||
-            error_set(error, EBADMSG, "its bytes in the journal are damaged; copy it again"));
+static bool check_bytes(const JournalEntry *entry, int fd, const Buffer *bytes, GError **error) {
+    /* A damaged size would have zeros summed for ever. */
+    bool fits = entry->size <= (uint64_t)MAX(lseek(fd, 0, SEEK_END) - RECORD_BYTES, 0);
+    uint32_t crc = 0;
+    if (fits && !buffer_crc32c(bytes, &crc, error))
+        return false;
+    return (fits && crc == entry->crc) ||
+           error_set(error, EBADMSG, "its bytes in the journal are damaged; copy it again");
 }
 
 Object *journal_entry_deliver(const JournalEntry *entry, Lake *lake, bool *stored, GError **error) {
     AUTO_CLOSE int fd = open(entry->file, O_RDONLY | O_CLOEXEC);
     g_autoptr(Buffer) bytes = buffer_new_in_file(fd, RECORD_BYTES, entry->size);
-    if (fd < 0 ? !entry_failed(entry, error) : !check_bytes(entry, bytes, error))
+    if (fd < 0 ? !entry_failed(entry, error) : !check_bytes(entry, fd, bytes, error))
         return NULL;
     DeliveryStart start = {
         .bytes = bytes, .keep_sent = true, .token = entry->token, .properties = entry->properties};

@@ -52,7 +52,6 @@ static char *start_of(pid_t pid) {
 }
 
 static bool write_text(Lease *lease, const char *text, GError **error) {
-
     Target target = {lease->key, lease->written ? lease->written->version : NULL, lease->token,
                      NO_TIME};
     g_autoptr(Object) written = put_text(lease->transfers, &target, text, error);
@@ -74,6 +73,17 @@ static bool renew(Lease *lease, GError **error) {
     lease->sure_until = began + SURE_SECONDS;
     pthread_cond_broadcast(&lease->changed);
     return true;
+}
+
+/* NULL unless it is a lease. */
+static GStrv split_lease(const char *text, pid_t *pid) {
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    guint64 number;
+    if (g_strv_length(lines) < LINES || !g_str_equal(lines[LINE_FORMAT], FORMAT_LINE) ||
+        !g_ascii_string_to_unsigned(lines[LINE_PID], 10, 1, INT32_MAX, &number, NULL))
+        return NULL;
+    *pid = (pid_t)number;
+    return g_steal_pointer(&lines);
 }
 
 static bool is_held(char **lines, GError **error) {
@@ -105,8 +115,9 @@ static bool check_free(const Transfers *transfers, const char *key, Object **fou
         return error_set(error, EBUSY, "another process is at it");
     if (!text)
         return error_copy(error, failure);
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    if (g_strv_length(lines) < LINES || !g_str_equal(lines[LINE_FORMAT], FORMAT_LINE))
+    pid_t pid;
+    g_auto(GStrv) lines = split_lease(text, &pid);
+    if (!lines)
         return error_set(
             error, EINVAL,
             "'%s' is no lease that this version knows; delete it if no other hourfs is at work",
@@ -115,7 +126,6 @@ static bool check_free(const Transfers *transfers, const char *key, Object **fou
     if (!g_str_equal(lines[LINE_SYSTEM], system) ||
         !g_str_equal(lines[LINE_HOST], g_get_host_name()))
         return watch(transfers->store, key, lines, found, error);
-    pid_t pid = (pid_t)g_ascii_strtoull(lines[LINE_PID], NULL, 10);
     g_autofree char *start = pid == getpid() ? NULL : start_of(pid);
     if (start && (!*start || g_str_equal(start, lines[LINE_START])))
         return is_held(lines, error);
