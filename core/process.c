@@ -9,6 +9,6 @@ char *process_read(pid_t pid, const char *file, size_t *length) {
 GStrv process_stat(pid_t pid) {
     g_autofree char *stat = process_read(pid, "stat", NULL);
     const char *name_end = stat ? strrchr(stat, ')') : NULL;
-    g_auto(GStrv) fields = name_end ? g_strsplit(name_end + 2, " ", -1) : NULL;
+    g_auto(GStrv) fields = name_end && name_end[1] ? g_strsplit(name_end + 2, " ", -1) : NULL;
     return fields && g_strv_length(fields) > STAT_EXIT_CODE ? g_steal_pointer(&fields) : NULL;
 }
