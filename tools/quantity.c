@@ -28,13 +28,16 @@ bool quantity_parse(const Quantity *quantity, const char *text, uint64_t *value)
         return false;
     char *rest;
     uint64_t whole = g_ascii_strtoull(text, &rest, quantity->base);
-    double fraction = 0;
+    const char *point = rest;
     if (*rest == '.' && quantity->units->suffixes)
-        for (double place = 10; g_ascii_isdigit(*++rest); place *= 10)
-            fraction += (*rest - '0') / place;
+        rest += 1 + strspn(rest + 1, G_CSET_DIGITS);
     uint64_t factor = factor_of(quantity, rest);
     if (factor == 0 || whole >= UINT64_MAX / factor - 1)
         return false;
-    *value = whole * factor + (uint64_t)(fraction * (double)factor);
+    /* In whole numbers, because a double would make 0.33s 329 ms. */
+    uint64_t fraction = 0;
+    for (const char *digit = rest - 1; digit > point; digit--)
+        fraction = (fraction + (uint64_t)(*digit - '0') * factor) / 10;
+    *value = whole * factor + fraction;
     return true;
 }
