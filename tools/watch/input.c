@@ -156,10 +156,11 @@ Input *input_unzstd(Input *inner) {
     return &filter->input;
 }
 
+/* Some encodings hold each letter back, in case an accent follows, until they are told the end. */
 static bool recode_step(Filter *filter, char **out, size_t *room, GError **error) {
-    filter->is_whole = true;
-    return g_iconv(filter->state, &filter->at, &filter->left, out, room) != (size_t)-1 ||
-           errno != EILSEQ ||
+    filter->is_whole = filter->ended && filter->left == 0;
+    char **in = filter->is_whole ? NULL : &filter->at;
+    return g_iconv(filter->state, in, &filter->left, out, room) != (size_t)-1 || errno != EILSEQ ||
            error_set(error, EBADMSG, "it is not %s text, as --encoding says", filter->name);
 }
 
