@@ -90,12 +90,15 @@ static void read_stats(Task *task, const ExportFile *file) {
     task->hint = salvage_table(file);
 }
 
-/* The URL may be of wherever the export once was, so only its end tells: TASK/UNIT/NAME. */
-static char *name_in_unit(const Check *check, const char *url) {
-    /* The query of a presigned URL is a secret. */
-    g_autofree char *path =
-        g_strndup(url, g_str_has_prefix(url, "http") ? strcspn(url, "?") : strlen(url));
-    g_autofree char *folder = key_parent(g_strdelimit(path, "\\", '/'));
+/* The query of a presigned URL is a secret. */
+static char *path_in(const char *url) {
+    size_t length = g_str_has_prefix(url, "http") ? strcspn(url, "?") : strlen(url);
+    return g_strdelimit(g_strndup(url, length), "\\", '/');
+}
+
+/* The path may be of wherever the export once was, so only its end tells: TASK/UNIT/NAME. */
+static char *name_in_unit(const Check *check, const char *path) {
+    g_autofree char *folder = key_parent(path);
     folder[length_without_partition(check->partitioning, folder, &(PartitionMatch){0})] = '\0';
     g_auto(GStrv) above = g_strsplit(folder, "/", -1);
     unsigned count = g_strv_length(above);
@@ -115,11 +118,12 @@ static void take_entry(Check *check, const cJSON *entry) {
     GPtrArray *problems = check->task->problems;
     const char *manifest = check->unit->manifest->object->key;
     const char *url = cJSON_GetStringValue(cJSON_GetObjectItem(entry, "url"));
-    if (!url || key_is_folder(url)) {
+    g_autofree char *path = path_in(url ? url : "");
+    if (key_is_folder(path)) {
         problem_add(problems, "'%s' has an entry with no URL of a file", manifest);
         return;
     }
-    char *name = name_in_unit(check, url);
+    char *name = name_in_unit(check, path);
     if (!name) {
         problem_add(problems, "'%s' lists a chunk of another task or unit", manifest);
         return;
