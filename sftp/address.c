@@ -16,15 +16,20 @@ static bool parse_user(SftpAddress *address, const char *end, GError **error) {
            error_set(error, EINVAL, "'%s' is not a user name", written);
 }
 
+/* A password may have a slash in it, so this looks further than the authority. */
+static bool has_password(const char *location, size_t length) {
+    const char *colon = memchr(location, ':', length), *at = colon ? strchr(colon, '@') : NULL;
+    if (!at || at < location + length)
+        return at != NULL;
+    bool is_port = colon + 1 + strspn(colon + 1, G_CSET_DIGITS) == location + length;
+    return !is_port && !memchr(location, '[', (size_t)(colon - location));
+}
+
 bool sftp_address_parse(SftpAddress *address, const char *location, GError **error) {
     size_t length = strcspn(location, "/");
     *address = (SftpAddress){.authority = g_strndup(location, length),
                              .path = g_strdup(location + length)};
-    /* The password may have a slash in it, so this looks further than the authority. */
-    const char *colon = memchr(location, ':', length);
-    bool is_port = colon && colon + 1 + strspn(colon + 1, "0123456789") == location + length;
-    if (colon && strchr(colon, '@') && !is_port &&
-        !memchr(location, '[', (size_t)(colon - location)))
+    if (has_password(location, length))
         return error_set(error, EINVAL,
                          "a password does not belong in the URL, where every user of this host "
                          "sees it; set " SECRET_VARIABLES "PASSWORD, or give --password-file");
