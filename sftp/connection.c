@@ -13,6 +13,8 @@
 #define SAFE_CHUNK (32 * KIB)
 #define LARGEST_CHUNK (255 * KIB)
 #define SMALLEST_READ 512
+/* What a write or its data's reply has beside the bytes, with the longest handle of the draft. */
+#define PACKET_OVERHEAD 300
 #define OUTPUT_BATCH (128 * KIB)
 #define INPUT_STEP (256 * KIB)
 #define SLOW_PATIENCE_FACTOR 10
@@ -37,7 +39,7 @@ struct Connection {
     int wake;
     Future *version;
     bool is_openssh;
-    uint32_t write_size;
+    uint32_t write_size, most_open;
     atomic_uint read_size;
     _Atomic uint64_t load;
     _Atomic double round_trip;
@@ -280,6 +282,7 @@ Connection *connection_new(Transport *transport, double patience) {
                      .version = future_new(),
                      .is_openssh = transport->is_openssh,
                      .write_size = SAFE_CHUNK,
+                     .most_open = UINT32_MAX,
                      .read_size = SAFE_CHUNK,
                      .round_trip = INFINITY,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -293,8 +296,19 @@ Connection *connection_new(Transport *transport, double patience) {
     return connection;
 }
 
-static uint32_t chunk_within(uint64_t limit) {
-    return limit == 0 ? SAFE_CHUNK : (uint32_t)CLAMP(limit, SMALLEST_READ, LARGEST_CHUNK);
+static uint32_t chunk_within(uint64_t packet, uint64_t limit) {
+    uint64_t room = packet > PACKET_OVERHEAD ? packet - PACKET_OVERHEAD : 1;
+    return (uint32_t)MIN(MIN(limit ? limit : SAFE_CHUNK, LARGEST_CHUNK),
+                         packet ? room : UINT64_MAX);
+}
+
+/* A server may hang up on a client that exceeds one. It gives 0 for one that it does not know. */
+static void take_limits(Connection *connection, Span limits) {
+    uint64_t packet = span_take_u64(&limits);
+    connection->read_size = chunk_within(packet, span_take_u64(&limits));
+    connection->write_size = chunk_within(packet, span_take_u64(&limits));
+    uint64_t handles = span_take_u64(&limits);
+    connection->most_open = handles ? (uint32_t)MIN(handles, UINT32_MAX) : UINT32_MAX;
 }
 
 bool connection_greet(Connection *connection, GError **error) {
@@ -307,10 +321,8 @@ bool connection_greet(Connection *connection, GError **error) {
     g_autoptr(Future) asked =
         connection_send(connection, call_on_path(FXP_EXTENDED, FXP_EXTENDED_REPLY, LIMITS));
     const Reply *reply = future_get(asked, NULL);
-    Span limits = reply ? reply_span(reply) : (Span){0};
-    span_take_u64(&limits);
-    connection->read_size = chunk_within(span_take_u64(&limits));
-    connection->write_size = chunk_within(span_take_u64(&limits));
+    if (reply)
+        take_limits(connection, reply_span(reply));
     return true;
 }
 
@@ -367,10 +379,13 @@ double connection_round_trip(Connection *connection) {
 }
 
 bool connection_offers(const Connection *connection, const char *extension) {
-    for (Span pairs = reply_span(future_get(connection->version, NULL)); pairs.left > 0;
-         span_take_string(&pairs))
-        if (span_is(span_take_string(&pairs), extension))
+    /* Another version of an extension is, by OpenSSH's rule, an incompatible one. */
+    const char *known = g_str_equal(extension, STATVFS) ? "2" : "1";
+    for (Span pairs = reply_span(future_get(connection->version, NULL)); pairs.left > 0;) {
+        Span name = span_take_string(&pairs);
+        if (span_is(span_take_string(&pairs), known) && span_is(name, extension))
             return true;
+    }
     return false;
 }
 
@@ -386,6 +401,10 @@ uint32_t connection_write_size(const Connection *connection) {
     return connection->write_size;
 }
 
+unsigned connection_most_open(const Connection *connection) {
+    return connection->most_open;
+}
+
 void connection_note_short_read(Connection *connection, size_t length) {
-    connection->read_size = CLAMP((uint32_t)length, SMALLEST_READ, connection->read_size);
+    connection->read_size = MIN(MAX((uint32_t)length, SMALLEST_READ), connection->read_size);
 }

@@ -7,6 +7,7 @@
 #include "sftp/wire.h"
 
 #define POSIX_RENAME "posix-rename@openssh.com"
+#define STATVFS "statvfs@openssh.com"
 
 typedef struct Connection Connection;
 
@@ -40,5 +41,7 @@ bool connection_is_openssh(const Connection *connection);
 /* The most bytes to move with one request. */
 uint32_t connection_read_size(Connection *connection);
 uint32_t connection_write_size(const Connection *connection);
+/* The most handles that the server says it allows. */
+unsigned connection_most_open(const Connection *connection);
 /* For a server that gave only this much though the file went on. */
 void connection_note_short_read(Connection *connection, size_t length);

@@ -79,8 +79,9 @@ static void evict_locked(Slots *slots) {
 }
 
 /* Tells how many others there are. */
-static bool take_slot(Slots *slots, unsigned *others, GError **error) {
+static bool take_slot(Slots *slots, unsigned allowed, unsigned *others, GError **error) {
     LOCKED(&slots->lock);
+    slots->limit = MIN(slots->limit, allowed);
     while ((*others = taken_locked(slots)) >= slots->limit &&
            !(slots->unsure_until && clock_now() > slots->unsure_until)) {
         if (slots->open >= slots->limit)
@@ -103,7 +104,7 @@ static unsigned return_slot(Slots *slots) {
 
 static Remote *open_in_slot(Slots *slots, Connection *connection, Call *open, unsigned *others,
                             GError **error) {
-    if (!take_slot(slots, others, error))
+    if (!take_slot(slots, connection_most_open(connection), others, error))
         return NULL;
     g_autoptr(Future) opened = connection_send(connection, call_ref(open));
     const Reply *reply = future_get(opened, error);

@@ -6,7 +6,6 @@
 #include "sftp/look.h"
 #include "sftp/names.h"
 
-#define STATVFS "statvfs@openssh.com"
 #define MOST_WORKERS 256
 
 char *sftp_path(const SftpStore *store, const char *key) {

@@ -303,3 +303,39 @@ def test_an_appender_goes_on_appending_after_a_cut(partner, remote):
 def test_a_batch_of_no_names_ends_a_listing(partner, remote):
     partner.server.on("READDIR", s.names())
     assert os.listdir(remote()) == []
+
+
+def offer(server, extension, version):
+    server.greeting = s.string(b"\2\0\0\0\3" + s.string(extension) + s.string(version))
+
+
+@on_scripted
+def test_an_extension_of_another_version_is_not_used(partner, remote, sh):
+    partner.put("a", b"a"), partner.put("b", b"b")
+    offer(partner.server, "posix-rename@openssh.com", "2")
+    remote()
+    sh("mv $M/a $M/b")
+    assert partner.contents() == {"b": b"a"} and partner.server.seen("EXTENDED") == []
+
+
+@on_scripted
+@pytest.mark.parametrize("packet, data", [(9000, 0), (9000, 9000), (0, 400)])
+def test_the_limits_that_a_server_tells_are_kept(packet, data, partner, remote, sh, work):
+    server, sizes, handles = partner.server, [], []
+    offer(server, "limits@openssh.com", "1")
+    server.on("EXTENDED", (201, struct.pack(">4Q", packet, data, data, 2)))
+    server.on("WRITE", lambda request: sizes.append(len(request.rest.asbytes()) + 4))
+    server.on("OPEN", lambda request: handles.append(server.open_files + 1))
+    content = random_bytes(100 * KIB)
+    (work / "f").write_bytes(content)
+    remote()
+    sh("tee $M/{a,b,c} <f | cmp - f; cp f $M/a; cmp $M/a f")
+    assert partner.contents() == dict.fromkeys("abc", content)
+    assert max(sizes) <= (packet or data + 30) and max(handles) == 2
+
+
+@on_scripted
+def test_a_reply_of_no_bytes_does_not_shorten_a_file(partner, remote):
+    content = partner.put("f", random_bytes(100 * KIB))
+    partner.server.on("READ", (s.DATA, s.string("")), times=1)
+    assert (remote() / "f").read_bytes() == content
