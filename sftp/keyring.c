@@ -149,11 +149,19 @@ static void offer_file(const Keyring *keyring, const KeyFile *file, Login *login
                   passphrase ? " with that passphrase" : "");
 }
 
+/* The agent may ask a person, whose time counts towards the timeout. A second call goes on from
+ * where that ended the first. */
+static void offer_in_agent(const Keyring *keyring, struct libssh2_agent_publickey *key) {
+    if (libssh2_agent_userauth(keyring->agent, keyring->account->user, key) ==
+        LIBSSH2_ERROR_TIMEOUT)
+        libssh2_agent_userauth(keyring->agent, keyring->account->user, key);
+}
+
 void keyring_offer(Keyring *keyring, Login *login) {
     LIBSSH2_SESSION *session = keyring->session;
     for (unsigned i = 0; i < keyring->in_agent->len && !libssh2_userauth_authenticated(session);
          i++)
-        libssh2_agent_userauth(keyring->agent, keyring->account->user, keyring->in_agent->pdata[i]);
+        offer_in_agent(keyring, keyring->in_agent->pdata[i]);
     for (unsigned i = 0; i < keyring->files->len && !libssh2_userauth_authenticated(session); i++)
         offer_file(keyring, &g_array_index(keyring->files, KeyFile, i), login);
 }

@@ -123,14 +123,21 @@ static void channel_close(Transport *transport) {
     g_byte_array_unref(channel->outgoing);
 }
 
+/* A write takes no more than the server's window and packet size allow. */
+static bool greet(LIBSSH2_CHANNEL *channel) {
+    ssize_t count = 1;
+    for (size_t sent = 0; count > 0 && sent < SFTP_GREETING_BYTES; sent += (size_t)count)
+        count = libssh2_channel_write(channel, &SFTP_GREETING[sent], SFTP_GREETING_BYTES - sent);
+    return count > 0;
+}
+
 Transport *ssh_channel_open(LIBSSH2_SESSION *session, int socket, GError **error) {
     LIBSSH2_CHANNEL *opened =
         libssh2_channel_open_ex(session, "session", strlen("session"), WINDOW_BYTES,
                                 LIBSSH2_CHANNEL_PACKET_DEFAULT, NULL, 0);
     if (opened)
         libssh2_channel_handle_extended_data2(opened, LIBSSH2_CHANNEL_EXTENDED_DATA_IGNORE);
-    if (!opened || libssh2_channel_subsystem(opened, "sftp") != 0 ||
-        libssh2_channel_write(opened, SFTP_GREETING, SFTP_GREETING_BYTES) != SFTP_GREETING_BYTES) {
+    if (!opened || libssh2_channel_subsystem(opened, "sftp") != 0 || !greet(opened)) {
         error_set(error, CUT, "the login was accepted, but the server did not start SFTP");
         return NULL;
     }

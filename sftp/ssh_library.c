@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include "core/io.h"
+#include "core/sync.h"
 #include "sftp/known_hosts.h"
 #include "sftp/ssh_channel.h"
 
@@ -40,22 +41,30 @@ static bool prefer(LIBSSH2_SESSION *session, int method, const char *list) {
         for (int i = 0; i < count; i++)
             if (g_str_equal(*name, supported[i]))
                 g_string_append_printf(kept, "%s%s", kept->len > 0 ? "," : "", *name);
-    libssh2_free(session, supported);
+    if (count > 0)
+        libssh2_free(session, supported);
     return kept->len > 0 && libssh2_session_method_pref(session, method, kept->str) == 0;
+}
+
+/* libssh2 before 1.11.1 announces these two only if they are on the list. Without the first it
+ * signs with RSA by SHA-1, and the second guards against a handshake that was tampered with. */
+static char *key_exchanges(const Account *account) {
+    const char *configured = account_setting(account, "kexalgorithms");
+    return g_strconcat(configured ? configured : "",
+                       libssh2_version(0x010b01) ? "" : ",ext-info-c,kex-strict-c-v00@openssh.com",
+                       NULL);
 }
 
 /* ssh's own lists leave out what is weak, and libssh2 takes from them what it has. */
 static bool choose_algorithms(const Setup *setup, const KnownHost *known, GError **error) {
     g_autofree char *ciphers = account_ciphers(setup->account, true);
     g_autofree char *host_keys = known_host_algorithms(known);
+    g_autofree char *exchanges = key_exchanges(setup->account);
     const char *macs = account_setting(setup->account, "macs");
     const char *const lists[] = {
-        [LIBSSH2_METHOD_KEX] = account_setting(setup->account, "kexalgorithms"),
-        [LIBSSH2_METHOD_HOSTKEY] = host_keys,
-        [LIBSSH2_METHOD_CRYPT_CS] = ciphers,
-        [LIBSSH2_METHOD_CRYPT_SC] = ciphers,
-        [LIBSSH2_METHOD_MAC_CS] = macs,
-        [LIBSSH2_METHOD_MAC_SC] = macs,
+        [LIBSSH2_METHOD_KEX] = exchanges,    [LIBSSH2_METHOD_HOSTKEY] = host_keys,
+        [LIBSSH2_METHOD_CRYPT_CS] = ciphers, [LIBSSH2_METHOD_CRYPT_SC] = ciphers,
+        [LIBSSH2_METHOD_MAC_CS] = macs,      [LIBSSH2_METHOD_MAC_SC] = macs,
     };
     for (int method = 0; method < (int)G_N_ELEMENTS(lists); method++)
         if (!lists[method] || !prefer(setup->session, method, lists[method]))
@@ -121,6 +130,7 @@ static bool shake_hands(const Setup *setup, const KnownHost *known, GError **err
 
 static LIBSSH2_USERAUTH_KBDINT_RESPONSE_FUNC(answer_prompts) {
     Setup *setup = *abstract;
+    double began = clock_now();
     for (int i = 0; i < num_prompts && !setup->gave_up; i++) {
         g_autofree char *prompt = g_strdup_printf("(%s) %.*s", setup->account->label,
                                                   (int)prompts[i].length, (char *)prompts[i].text);
@@ -129,6 +139,9 @@ static LIBSSH2_USERAUTH_KBDINT_RESPONSE_FUNC(answer_prompts) {
         responses[i].length = responses[i].text ? (unsigned)strlen(responses[i].text) : 0;
         setup->gave_up = !responses[i].text;
     }
+    /* The timeout is for the whole call, and a person's time must not count as the server's. */
+    libssh2_session_set_timeout(setup->session, libssh2_session_get_timeout(setup->session) +
+                                                    (long)((clock_now() - began) * 1000));
     /* libssh2 would send an empty answer, which counts as a wrong guess. */
     if (setup->gave_up)
         shutdown(setup->socket, SHUT_RDWR);
@@ -144,6 +157,28 @@ static bool server_takes(const Setup *setup, const char *method, const char *key
     return methods && strstr(methods, method);
 }
 
+static void answer_questions(const Setup *setup) {
+    long timeout = libssh2_session_get_timeout(setup->session);
+    libssh2_userauth_keyboard_interactive(setup->session, setup->account->user, answer_prompts);
+    libssh2_session_set_timeout(setup->session, timeout);
+}
+
+/* Without this, libssh2 reports an expired password as a wrong one. */
+static LIBSSH2_PASSWD_CHANGEREQ_FUNC(decline_change) {
+    *newpw = NULL;
+}
+
+/* False if the server wants a new one. */
+static bool give_password(const Setup *setup) {
+    const char *user = setup->account->user;
+    g_autofree char *prompt = g_strdup_printf("%s's password: ", setup->account->label);
+    g_autoptr(Secret) password = login_answer_server(&setup->dial->login, prompt);
+    return !password ||
+           libssh2_userauth_password_ex(setup->session, user, (unsigned)strlen(user), password,
+                                        (unsigned)strlen(password),
+                                        decline_change) != LIBSSH2_ERROR_PASSWORD_EXPIRED;
+}
+
 static bool log_in(Setup *setup, Keyring *keyring, GError **error) {
     LIBSSH2_SESSION *session = setup->session;
     const char *user = setup->account->user;
@@ -151,13 +186,9 @@ static bool log_in(Setup *setup, Keyring *keyring, GError **error) {
     if (server_takes(setup, "publickey", "pubkeyauthentication"))
         keyring_offer(keyring, login);
     if (server_takes(setup, "keyboard-interactive", "kbdinteractiveauthentication"))
-        libssh2_userauth_keyboard_interactive(session, user, answer_prompts);
-    if (server_takes(setup, "password", "passwordauthentication")) {
-        g_autofree char *prompt = g_strdup_printf("%s's password: ", setup->account->label);
-        g_autoptr(Secret) password = login_answer_server(login, prompt);
-        if (password)
-            libssh2_userauth_password(session, user, password);
-    }
+        answer_questions(setup);
+    if (server_takes(setup, "password", "passwordauthentication") && !give_password(setup))
+        return error_set(error, EACCES, "the password has expired; log in with ssh to change it");
     /* The server may want a key after the password. */
     const char *next = login->gave_password && !libssh2_userauth_authenticated(session)
                            ? libssh2_userauth_list(session, user, (unsigned)strlen(user))

@@ -2,9 +2,12 @@
 
 import os
 import pty
+import select
 import subprocess
+import time
 from pathlib import Path
 
+import paramiko
 import pytest
 from rig.common import HOURFS, MIB, is_mounted, program, random_bytes, wait_until
 from rig.mount import hourfs
@@ -12,6 +15,8 @@ from rig.ssh import OpenSsh, fingerprint, make_key, public
 
 on_scripted = pytest.mark.parametrize("partner", ["scripted"], indirect=True)
 by_both = pytest.mark.parametrize("through_ssh", [False, True])
+# A person may take longer to answer than a server may be silent, which with this option is 3 s.
+IMPATIENT, PERSON_SECONDS = "--retry-timeout=12s", 4.2
 
 
 def transport_of(mount, partner):
@@ -60,17 +65,22 @@ def test_f2_a_locked_key_says_what_it_needs(kind, partner, refused, work):
     assert "passphrase" in complaint and "not that" not in complaint
 
 
-@pytest.mark.parametrize("kind", ["ed25519", "rsa"])
-def test_f2_the_agent(kind, partner, remote, env, work, tmp_path_factory):
+@pytest.mark.parametrize("kind, confirmed", [("ed25519", False), ("rsa", False), ("ecdsa", True)])
+def test_f2_the_agent(kind, confirmed, partner, remote, env, work, tmp_path_factory):
     partner.server.authorize(make_key(work / "key", kind))
     partner.client.set(IdentityFile=work / "absent")
+    partner.client.set(PasswordAuthentication="no", KbdInteractiveAuthentication="no")
     env = {**env, "SSH_AUTH_SOCK": str(tmp_path_factory.mktemp("a") / "s")}
+    (work / "confirm").write_text(f"#!/bin/sh\nsleep {PERSON_SECONDS}\n")
+    (work / "confirm").chmod(0o700)
+    asking = {**env, "SSH_ASKPASS": str(work / "confirm"), "SSH_ASKPASS_REQUIRE": "force"}
     command = [program("ssh-agent"), "-D", "-a", env["SSH_AUTH_SOCK"]]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as agent:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=asking) as agent:
         try:
             agent.stdout.readline()
-            subprocess.run(["ssh-add", "-q", work / "key"], env=env, check=True)
-            assert transport_of(remote("-v", env=env), partner) == "libssh2" or kind == "rsa"
+            subprocess.run(["ssh-add", "-q" + "c" * confirmed, work / "key"], env=env, check=True)
+            mount = remote("-v", IMPATIENT, env=env)
+            assert transport_of(mount, partner) == "libssh2" or kind == "rsa"
         finally:
             agent.kill()
 
@@ -114,6 +124,20 @@ def test_f2_a_wrong_password_is_tried_once(through_ssh, partner, refused):
 
 
 @on_scripted
+def test_an_expired_password_is_named(partner, refused, monkeypatch):
+    usual = paramiko.AuthHandler._send_auth_result
+
+    def ask_for_a_new_one(handler, user, method, result):
+        if method != "password":
+            return usual(handler, user, method, result)
+        handler.transport._send_message(paramiko.Message(b"\x3c" + bytes(8)))
+
+    monkeypatch.setattr(paramiko.AuthHandler, "_send_auth_result", ask_for_a_new_one)
+    assert "the password has expired" in refused(HOURFS_SFTP_PASSWORD=partner.server.password)
+    assert len(partner.server.guesses) == 1
+
+
+@on_scripted
 def test_a_password_that_stops_working_is_tried_once_and_can_be_renewed(partner, remote):
     m = remote("--cache-ttl=0")
     partner.server.password, partner.server.guesses = "renewed", []
@@ -126,20 +150,36 @@ def test_a_password_that_stops_working_is_tried_once_and_can_be_renewed(partner,
     assert os.listdir(m) == []
 
 
+def ask_one_at_a_time(server, monkeypatch):
+    """As PAM does."""
+    second = paramiko.InteractiveQuery("", "", (server.questions.pop(), False))
+    verdicts = {server.password: second, "123456": paramiko.AUTH_SUCCESSFUL}
+    monkeypatch.setattr(
+        "rig.scripted._Gate.check_auth_interactive_response",
+        lambda gate, answers: verdicts.get(answers[0], paramiko.AUTH_FAILED),
+    )
+
+
 @on_scripted
 @by_both
-def test_f2_prompts_at_the_terminal(through_ssh, partner, env, work):
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_f2_prompts_at_the_terminal(rounds, through_ssh, partner, env, work, monkeypatch):
     force_ssh(partner, through_ssh)
     partner.server.methods = "keyboard-interactive"
     partner.server.questions = ["Password: ", "Verification code: "]
+    if rounds == 2:
+        ask_one_at_a_time(partner.server, monkeypatch)
     ours, theirs = pty.openpty()
     command = ["setsid", "-cw", HOURFS, "mount", partner.url, work, *partner.client.options]
+    command.append(IMPATIENT)
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as run:
         shown = b""
         try:
             for prompt, answer in [(b"Password: ", partner.server.password), (b"code: ", "123456")]:
                 while prompt not in shown:
+                    assert select.select([ours], [], [], 30)[0], shown
                     shown += os.read(ours, 1000)
+                time.sleep(PERSON_SECONDS if rounds == 2 and prompt == b"Password: " else 0)
                 os.write(ours, f"{answer}\n".encode())
             assert run.wait(30) == 0
             os.close(ours)
