@@ -22,6 +22,7 @@ typedef struct {
     size_t size, used;
     bool plus;
     const FolderListing *listing;
+    GArray *entered; /* the NodeIds that count one more reference, if the reply arrives */
 } Reply;
 
 void op_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
@@ -43,8 +44,25 @@ static void add_node(const Reply *reply, const char *name, struct fuse_entry_par
     g_auto(Entry) entry = {0};
     bool is_free = !fs->lake || ((fs->edits || !fs->options->stored_mtime) &&
                                  fs->lake->config.lifetime.longest >= 1);
-    if (is_free && resolve(fs, &reply->folder, name, &entry, NULL) && entry.kind != KIND_NOTHING)
-        *param = request_entry(nodes_enter(fs->nodes, reply->node, name, &entry));
+    if (!is_free || !resolve(fs, &reply->folder, name, &entry, NULL) || entry.kind == KIND_NOTHING)
+        return;
+    NodeStatus status = nodes_enter(fs->nodes, reply->node, name, &entry);
+    g_array_append_val(reply->entered, status.id);
+    *param = request_entry(status);
+}
+
+static uint64_t inode_listed(const Reply *reply, const char *listed) {
+    const Fs *fs = request_fs(reply->request, reply->node);
+    GString *path = reply->path;
+    if (g_str_equal(listed, "../")) {
+        g_autofree char *parent = key_parent(path->str);
+        return inode_of(fs, parent);
+    }
+    size_t length = path->len;
+    uint64_t inode =
+        inode_of(fs, g_string_append(path, g_str_equal(listed, "./") ? "" : listed)->str);
+    g_string_truncate(path, length);
+    return inode;
 }
 
 static mode_t type_of(const FolderListing *listing, const char *name) {
@@ -57,12 +75,9 @@ static bool add_entry(Reply *reply, const char *listed, off_t next) {
     bool is_folder = key_is_folder(listed);
     char name[NAME_MAX + 1];
     g_strlcpy(name, listed, MIN(sizeof name, strlen(listed) + 1 - is_folder));
-    size_t folder_length = reply->path->len;
     struct fuse_entry_param param = {
-        .attr = {.st_ino = inode_of(request_fs(reply->request, reply->node),
-                                    g_string_append(reply->path, listed)->str),
+        .attr = {.st_ino = inode_listed(reply, listed),
                  .st_mode = is_folder ? S_IFDIR : type_of(reply->listing, listed)}};
-    g_string_truncate(reply->path, folder_length);
 
     char *at = reply->buffer + reply->used;
     size_t room = reply->size - reply->used;
@@ -96,7 +111,16 @@ static void read_folder(fuse_req_t request, NodeId node, size_t size, off_t offs
     }
     g_autofree char *path = nodes_path(fs->nodes, node, NULL), *buffer = g_malloc(size);
     g_autoptr(GString) room_for_names = g_string_new(path);
-    Reply reply = {request, node, folder, room_for_names, buffer, size, 0, plus, open->listing};
+    g_autoptr(GArray) entered = g_array_new(false, false, sizeof(NodeId));
+    Reply reply = {.request = request,
+                   .node = node,
+                   .folder = folder,
+                   .path = room_for_names,
+                   .buffer = buffer,
+                   .size = size,
+                   .plus = plus,
+                   .listing = open->listing,
+                   .entered = entered};
     const GPtrArray *names = open->listing->names;
     for (off_t i = offset; i >= 0 && i < (off_t)names->len + DOT_ENTRIES; i++) {
         const char *listed = i == 0 ? "./" : i == 1 ? "../" : names->pdata[i - DOT_ENTRIES];
@@ -104,7 +128,9 @@ static void read_folder(fuse_req_t request, NodeId node, size_t size, off_t offs
             break;
     }
     request_end();
-    fuse_reply_buf(request, buffer, reply.used);
+    if (fuse_reply_buf(request, buffer, reply.used) != 0)
+        for (unsigned i = 0; i < entered->len; i++)
+            nodes_forget(fs->nodes, g_array_index(entered, NodeId, i), 1);
 }
 
 void op_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,

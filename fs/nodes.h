@@ -15,9 +15,11 @@ static inline NodeId root_node_of(const Fs *fs) {
     return (NodeId)fs->number << NODE_NUMBER_SHIFT | ROOT_NODE;
 }
 
-/* By the path alone, so that it holds across versions and remounts. */
+/* By the path alone, so that it holds across versions and remounts. The top's would be 0, which
+ * to readdir(3) means no file. */
 static inline uint64_t inode_of(const Fs *fs, const char *path) {
-    return (uint64_t)fs->number << NODE_NUMBER_SHIFT | key_hash(path) >> (64 - NODE_NUMBER_SHIFT);
+    uint64_t hash = *path ? key_hash(path) >> (64 - NODE_NUMBER_SHIFT) : ROOT_NODE;
+    return (uint64_t)fs->number << NODE_NUMBER_SHIFT | hash;
 }
 
 /* How to show a node, and for how many seconds the kernel may go on doing so. */

@@ -63,6 +63,8 @@ static bool plan(Fs *fs, Lens lens, const char *path, int flags, pid_t pid, File
     start->scratch = reads && (flags & O_EXCL);
     if (!resolve_place(fs, path, partition, &start->place, error))
         return false;
+    if ((flags & O_EXCL) && start->place.replaces)
+        return resolve_just_taken(error);
     if (start->place.partition && !find_placeholder(fs, &start->place, error))
         return false;
     if (flags & (O_TRUNC | O_EXCL))

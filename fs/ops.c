@@ -11,15 +11,29 @@
 #include "fs/request.h"
 #include "fs/rsync.h"
 
+/* libfuse refuses to mount unless it is told this option a second time. */
+static unsigned max_read_among(char **options) {
+    unsigned bytes = 0;
+    for (char **option = options; *option; option++)
+        if (g_str_has_prefix(*option, "max_read="))
+            bytes = (unsigned)g_ascii_strtoull(strchr(*option, '=') + 1, NULL, 10);
+    return bytes;
+}
+
 static void op_init(void *data, struct fuse_conn_info *connection) {
     const Session *session = data;
     connection->max_write = MIB;
+    connection->max_read = max_read_among(session->options->fuse_options);
     /* Read-ahead must not take every thread. */
     connection->max_background = session->options->threads / 2;
     connection->congestion_threshold = connection->max_background;
     /* The first would reorder the pieces of a large write. The second only costs requests here,
      * where a changed file is another inode. */
     connection->want &= ~(unsigned)(FUSE_CAP_ASYNC_DIO | FUSE_CAP_AUTO_INVAL_DATA);
+    /* The defaults of these differ between versions. Nothing here clears set-id bits, and a lookup
+     * that waits for the store should not hold up the others in its folder. */
+    connection->want &= ~(unsigned)FUSE_CAP_HANDLE_KILLPRIV;
+    connection->want |= connection->capable & FUSE_CAP_PARALLEL_DIROPS;
 }
 
 static bool resolve_in(Fs *fs, NodeId parent, const char *name, Entry *entry, GError **error) {
@@ -94,7 +108,6 @@ static void op_unlink(fuse_req_t request, fuse_ino_t parent, const char *name) {
 
 static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
                       fuse_ino_t new_parent, const char *new_name, unsigned flags) {
-    /* The kernel has seen to RENAME_NOREPLACE, and a new key is written only if it is free. */
     if (flags & ~(unsigned)RENAME_NOREPLACE) {
         fuse_reply_err(request, EINVAL);
         return;
@@ -108,6 +121,7 @@ static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     g_autoptr(GError) error = NULL;
     if (resolve_in(fs, parent, name, &from, &error) &&
         resolve_in(fs, new_parent, new_name, &to, &error) &&
+        (!flags || to.kind == KIND_NOTHING || resolve_just_taken(&error)) &&
         lens_check_writable(from.lens, &error) && lens_check_writable(to.lens, &error) &&
         (fs->edits ? in_place_rename(fs, &from, &to, flags == 0, &error)
                    : rename_entry(fs, &from, &to, &error)))

@@ -44,7 +44,8 @@ void request_reply(fuse_req_t request, const GError *error, const char *verb, No
         log_write(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, "cannot %s '%s%s/%s': %s", verb,
                   fs->name ? "/" : "", fs->name ? fs->name : "", path, error->message);
     }
-    fuse_reply_err(request, code);
+    /* After ENOSYS the kernel would let every later close and fsync succeed without asking. */
+    fuse_reply_err(request, code == ENOSYS ? EOPNOTSUPP : code);
 }
 
 struct fuse_entry_param request_entry(NodeStatus status) {

@@ -146,6 +146,10 @@ bool resolve(Fs *fs, const Entry *folder, const char *name, Entry *entry, GError
                      : resolve_path(fs, folder->lens, path, entry, error);
 }
 
+bool resolve_just_taken(GError **error) {
+    return error_set(error, EEXIST, "another writer has just taken that name");
+}
+
 char *resolve_partition(Fs *fs, Lens lens, const char *path, int64_t time) {
     g_autofree char *folder = key_parent(path);
     return lands_in(fs, lens, folder) ? partitioning_format(fs->lake->config.partitioning, time)

@@ -35,6 +35,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Entry, entry_clear)
 
 /* Finding nothing is no error. `entry` must be zeroed. */
 bool resolve(Fs *fs, const Entry *folder, const char *name, Entry *entry, GError **error);
+/* Fails for a name that had to be free, and was when the kernel looked it up. */
+bool resolve_just_taken(GError **error);
 
 /* The partition that a file opened at `time` lands in, or NULL if it is stored as written. */
 char *resolve_partition(Fs *fs, Lens lens, const char *path, int64_t time);
