@@ -5,7 +5,36 @@ endforeach
 
 executable('relay', 'bench/relay.c', dependencies: core)
 
-# pytest builds these again with libFuzzer. Here they are only compiled, for the linters.
-foreach name : ['csv', 'listing', 'parquet_footer', 'partition', 'profile', 'sftp_reply']
-  static_library('fuzz_' + name, 'fuzz' / name + '.c', dependencies: tools)
+# tests/fuzz/test_fuzz.py sets up a build with libFuzzer. Others compile these for the linters.
+kind = '-fsanitize=fuzzer-no-link' in get_option('c_args') ? 'executable' : 'static_library'
+fuzzers = []
+foreach name : [
+  'arguments',
+  'csv',
+  'journal',
+  'lease',
+  'listing',
+  'names',
+  'parquet_footer',
+  'partition',
+  'proc',
+  'profile',
+  's3_reply',
+  'sct_sql',
+  'sct_task',
+  'sftp_reply',
+  'sftp_session',
+  'ssh_log',
+  'ssh_settings',
+  'unpack',
+  'upload_note',
+]
+  fuzzers += build_target(
+    'fuzz_' + name,
+    'fuzz' / name + '.c',
+    target_type: kind,
+    dependencies: tools,
+    link_args: '-fsanitize=fuzzer',
+  )
 endforeach
+alias_target('fuzzers', fuzzers)

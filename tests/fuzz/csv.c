@@ -1,25 +1,13 @@
 /* Any bytes give an error that names a line, or rows of one width in UTF-8. */
 #include "tools/watch/csv.h"
 
+#include "tests/fuzz/bytes.h"
 #include "tests/fuzz/target.h"
-
-typedef struct {
-    Input input;
-    const uint8_t *at, *end;
-} Bytes;
 
 typedef struct {
     Rows rows;
     unsigned width;
 } Check;
-
-static ssize_t read_bytes(Input *input, char *out, size_t room, GError **error) {
-    Bytes *bytes = (Bytes *)input;
-    size_t length = MIN(room, (size_t)(bytes->end - bytes->at));
-    memcpy(out, bytes->at, length);
-    bytes->at += length;
-    return (ssize_t)length;
-}
 
 static bool begin(Rows *rows, const Column *columns, unsigned count, GError **error) {
     for (unsigned i = 0; i < count; i++)
@@ -44,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
                           .delimiter = *bytes & 4 ? ';' : '\0',
                           .knows_start = *bytes & 8,
                           .skip_lines = *bytes & 8 ? *bytes >> 6 : 0};
-    Bytes input = {{read_bytes}, bytes + 1, bytes + length};
+    Bytes input = bytes_as_input(bytes + 1, length - 1, length);
     Check check = {{begin, add}};
     g_autoptr(GError) error = NULL;
     bool is_read = csv_read(&input.input, &options, "fuzz", &check.rows, &error);

@@ -6,16 +6,14 @@
 #define SOME_TIME INT64_C(1798871400000000000)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
-    g_autofree char *text = g_malloc0(length + 2);
-    memcpy(text, bytes, length);
-    g_autoptr(Partitioning) partitioning = partitioning_new(text, "UTC", NULL);
+    g_auto(GStrv) texts = texts_of(bytes, length, 2);
+    g_autoptr(Partitioning) partitioning = partitioning_new(texts[0], "UTC", NULL);
     if (!partitioning)
         return 0;
     g_autofree char *made = partitioning_format(partitioning, SOME_TIME);
     g_assert(partitioning_match(partitioning, made).length == strlen(made));
     PartitionMatch match;
-    const char *path = text + strlen(text) + 1,
-               *start = partitioning_find(partitioning, path, &match);
+    const char *start = partitioning_find(partitioning, texts[1], &match);
     g_assert(!start || match.length <= strlen(start));
     return 0;
 }
