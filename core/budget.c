@@ -82,6 +82,11 @@ uint64_t budget_available(Budget *budget) {
     return (budget->memory_slots - slots_used(&budget->in_memory)) * BLOCK_BYTES;
 }
 
+uint64_t budget_spilled(Budget *budget) {
+    LOCKED(&budget->lock);
+    return slots_used(&budget->in_file) * BLOCK_BYTES;
+}
+
 void budget_trim(Budget *budget) {
     LOCKED(&budget->lock);
     Slots *slots = &budget->in_memory;

@@ -21,6 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Budget, budget_free)
 
 uint64_t budget_size(const Budget *budget);
 uint64_t budget_available(Budget *budget);
+/* What its blocks take up in the temporary file. */
+uint64_t budget_spilled(Budget *budget);
 /* Returns the memory to the system if none was taken since the last call. */
 void budget_trim(Budget *budget);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/content.h"
+#include "core/meter.h"
 
 /* One file may have this fraction of the budget in flight. */
 #define WINDOW_SHARE 2
@@ -23,8 +24,10 @@ struct Draft {
     const Transfers *transfers;
     Content content;
     bool keep_sent;
+    bool size_is_final; /* it came with its bytes */
 
     Upload *upload;
+    Meter *meter; /* of the upload */
     bool copies;
     GByteArray *states; /* a PartState for each part */
     GQueue flights;     /* oldest first */
@@ -73,6 +76,7 @@ Draft *draft_new(const Transfers *transfers, Object *base, Buffer *bytes, bool k
     g_autoptr(Draft) draft = g_new0(Draft, 1);
     draft->transfers = transfers;
     draft->keep_sent = keep_sent;
+    draft->size_is_final = buffer_length(bytes) > 0;
     draft->states = g_byte_array_new();
     if (!content_init(&draft->content, transfers, base, bytes, error))
         return NULL;
@@ -94,7 +98,10 @@ static bool land_oldest(Draft *draft, GError **error) {
     g_autofree Flight *flight = g_queue_pop_head(&draft->flights);
     g_autoptr(Future) future = flight->future;
     draft->bytes_in_flight -= flight->length;
-    return future_wait(future, error);
+    if (!future_wait(future, error))
+        return false;
+    meter_add(draft->meter, flight->length);
+    return true;
 }
 
 static bool land_all(Draft *draft, GError **error) {
@@ -178,6 +185,7 @@ static bool send_part(Draft *draft, unsigned index, GError **error) {
 }
 
 static bool send_full_parts(Draft *draft, Extent range, GError **error) {
+    meter_set_size(draft->meter, draft_size(draft), draft->size_is_final);
     for (unsigned i = index_of(draft, range.start); part_of(draft, i).offset < range.end; i++)
         if (state_of(draft, i) == PART_UNSENT &&
             content_is_all_written(&draft->content, extent_of(part_of(draft, i))) &&
@@ -291,12 +299,19 @@ bool draft_is_streaming(const Draft *draft) {
     return draft->upload != NULL;
 }
 
+static void start_meter(Draft *draft, const Target *target, bool size_is_final) {
+    g_clear_pointer(&draft->meter, meter_free);
+    draft->meter = meter_new(draft->transfers->store, target->key, true);
+    meter_set_size(draft->meter, draft_size(draft), size_is_final);
+}
+
 bool draft_stream_to(Draft *draft, const Target *target, Object *twin, GError **error) {
     Extent all = {0, draft_size(draft)};
     if (!check_size(draft, all.end, error) || !check_held(draft, all, error))
         return false;
     draft->copies = ops_of(draft)->upload_copy &&
                     !content_is_all_written(&draft->content, (Extent){0, draft->content.base_end});
+    start_meter(draft, target, draft->size_is_final);
     draft->upload =
         ops_of(draft)->upload_new(draft->transfers->store, target, draft->copies, error);
     set_twin(draft, twin);
@@ -311,6 +326,7 @@ bool draft_stop_streaming(Draft *draft) {
         land_oldest(draft, NULL);
     if (draft->upload)
         ops_of(draft)->upload_free(g_steal_pointer(&draft->upload));
+    g_clear_pointer(&draft->meter, meter_free);
     set_twin(draft, NULL);
     for (unsigned i = 0; i < draft->states->len; i++)
         if (state_of(draft, i) != PART_GONE)
@@ -328,6 +344,7 @@ static bool twin_remains(Draft *draft) {
 Object *draft_commit_stream(Draft *draft, GError **error) {
     uint64_t size = draft_size(draft);
     unsigned count = index_of(draft, size - 1) + 1;
+    meter_set_size(draft->meter, size, true);
     if (draft->twin && draft->twin->size != size)
         set_twin(draft, NULL);
     for (unsigned i = 0; i < count; i++)
@@ -348,5 +365,6 @@ Object *draft_commit_whole(Draft *draft, const Target *target, Object *twin, GEr
     compare_with_twin(draft, all);
     if (twin_remains(draft))
         return object_ref(draft->twin);
+    start_meter(draft, target, true);
     return ops_of(draft)->put(draft->transfers->store, target, draft->content.bytes, error);
 }

@@ -36,7 +36,8 @@ char *variant_parse(const char *name, uint32_t *variant) {
     const char *tilde = memrchr(name, '~', stem);
     size_t digits = tilde ? strspn(tilde + 1, "0123456789") : 0;
     bool numbered = digits > 0 && digits < 10 && tilde > name && tilde[1] != '0' &&
-                    tilde + 1 + digits == name + stem;
+                    tilde + 1 + digits == name + stem &&
+                    (tilde > name + strspn(name, ".") || !name[stem]);
     *variant = numbered ? (uint32_t)g_ascii_strtoull(tilde + 1, NULL, 10) : 1;
     if (*variant == 1)
         return g_strdup(name);

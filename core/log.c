@@ -2,8 +2,11 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/sync.h"
+#include "core/troubles.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -66,7 +69,21 @@ void log_output(const char *format, ...) {
     print_above_status(stdout, "", "", text);
 }
 
-void log_write(int level, const char *format, ...) {
+/* systemd's journal reads a line's level from its start. */
+static bool stderr_is_journal(void) {
+    struct stat info;
+    g_autofree char *stream =
+        fstat(STDERR_FILENO, &info) == 0
+            ? g_strdup_printf("%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino)
+            : NULL;
+    return stream && g_strcmp0(g_getenv("JOURNAL_STREAM"), stream) == 0;
+}
+
+void log_about(int level, const char *path, const char *format, ...) {
+    static const char *const labels[] = {[LOG_ERR] = "error: ",
+                                         [LOG_WARNING] = "warning: ",
+                                         [LOG_INFO] = "",
+                                         [LOG_DEBUG] = "debug: "};
     if (level > most_verbose)
         return;
     va_list args;
@@ -74,14 +91,17 @@ void log_write(int level, const char *format, ...) {
     g_autofree char *text = format_line(format, args);
     va_end(args);
 
-    const char *label = level == LOG_ERR ? "error: " : level == LOG_WARNING ? "warning: " : "";
+    if (level <= LOG_WARNING)
+        troubles_add(level == LOG_ERR, path, text);
     if (log_file) {
         g_autoptr(GDateTime) now = g_date_time_new_now_utc();
         g_autofree char *stamp = g_date_time_format_iso8601(now);
-        fprintf(log_file, "%s %s%s\n", stamp, label, text);
+        fprintf(log_file, "%s %s%s\n", stamp, labels[level], text);
     }
+    const char priority[] = {'<', (char)('0' + level), '>', '\0'};
     if (!detached)
-        print_above_status(stderr, "hourfs: ", label, text);
+        print_above_status(stderr, stderr_is_journal() ? priority : "hourfs: ", labels[level],
+                           text);
     else if (!log_file)
-        syslog(level, "%s%s", label, text);
+        syslog(level, "%s%s", labels[level], text);
 }

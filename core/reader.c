@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "core/in_place.h"
+#include "core/meter.h"
 #include "core/sync.h"
 #include "core/tally.h"
 
@@ -37,6 +38,7 @@ struct Reader {
     _Atomic uint64_t size;
     Tally *tally; /* NULL where the store has no checksums */
     atomic_bool came_whole;
+    Meter *meter;
 
     pthread_mutex_t lock;
     Object *object;
@@ -66,6 +68,8 @@ Reader *reader_new(const Transfers *transfers, Object *object) {
     reader->transfers = transfers;
     reader->object = object_ref(object);
     reader->size = object->size;
+    reader->meter = meter_new(transfers->store, object->key, false);
+    meter_set_size(reader->meter, object->size, true);
     if (transfers->store->ops->checksum)
         reader->tally = tally_new(transfers->store, object);
     pthread_mutex_init(&reader->lock, NULL);
@@ -76,6 +80,7 @@ void reader_free(Reader *reader) {
     for (unsigned i = 0; i < STREAMS; i++)
         stream_reset(&reader->streams[i], 0);
     g_clear_pointer(&reader->tally, tally_free);
+    meter_free(reader->meter);
     object_unref(reader->object);
     g_free(reader);
 }
@@ -173,8 +178,11 @@ static GPtrArray *plan_read(Reader *reader, uint64_t offset, uint64_t end, GErro
     return ranges;
 }
 
-static bool wait_for(Reader *reader, Range *range, GError **error) {
-    if (future_wait(range->fetched, error))
+static bool wait_for(Reader *reader, Range *range, uint64_t length, GError **error) {
+    meter_begin(reader->meter);
+    bool arrived = future_wait(range->fetched, error);
+    meter_end(reader->meter, arrived ? length : 0);
+    if (arrived)
         return true;
     /* Forgetting a failure lets the next read try afresh. */
     LOCKED(&reader->lock);
@@ -201,11 +209,18 @@ bool reader_verify(Reader *reader, bool reads_all, GError **error) {
         return false;
     reader->reads_all = reads_all;
     fetch_ahead_locked(reader, stream, 0);
-    return future_wait(((Range *)g_queue_peek_head(&stream->ranges))->fetched, error);
+    Range *first = g_atomic_rc_box_acquire(g_queue_peek_head(&stream->ranges));
+    bool is_there = wait_for(reader, first, 0, error);
+    range_unref(first);
+    return is_there;
 }
 
 uint64_t reader_size(const Reader *reader) {
     return reader->size;
+}
+
+bool reader_is_damaged(const Reader *reader) {
+    return reader->tally && tally_has_failed(reader->tally);
 }
 
 static Object *object_of(Reader *reader) {
@@ -221,6 +236,7 @@ bool reader_follow(Reader *reader, GError **error) {
     if (longer && longer->size > reader->size) {
         object_assign(&reader->object, longer);
         reader->size = longer->size;
+        meter_set_size(reader->meter, longer->size, true);
     }
     return longer != NULL;
 }
@@ -260,7 +276,7 @@ bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GEr
     for (unsigned i = 0; ranges && i < ranges->len; i++) {
         Range *range = ranges->pdata[i];
         uint64_t from = MAX(offset, range->start), to = MIN(end, range->end);
-        if (!wait_for(reader, range, error) ||
+        if (!wait_for(reader, range, to - from, error) ||
             !buffer_visit(range->bytes, from - range->start, to - from, add_piece, view, error))
             return false;
         g_ptr_array_add(view->buffers, buffer_ref(range->bytes));

@@ -7,6 +7,7 @@
 #include "core/buffer.h"
 #include "core/future.h"
 #include "core/object.h"
+#include "core/traffic.h"
 
 typedef struct Store Store;
 typedef struct InPlaceOps InPlaceOps;
@@ -111,6 +112,7 @@ struct Store {
     const StoreOps *ops;
     const InPlaceOps *in_place; /* NULL where files are put whole */
     char *identity;             /* differs between any two stores that do not share their keys */
+    Traffic *traffic;           /* NULL where there is no server */
     bool real_folders;          /* a folder outlasts its last file */
 };
 

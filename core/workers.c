@@ -17,6 +17,7 @@ struct Workers {
     GQueue tasks;
     unsigned threads, idle;
     bool closing;
+    pthread_t last_ended; /* not joined yet, or 0 */
 };
 
 Workers *workers_new(const char *name, unsigned most_threads) {
@@ -26,22 +27,30 @@ Workers *workers_new(const char *name, unsigned most_threads) {
     return workers;
 }
 
-/* NULL tells the thread to end, and it is no longer counted. */
-static Task *take_task(Workers *workers) {
+/* NULL tells the thread to end, and it is no longer counted. It then has to join `earlier`. */
+static Task *take_task(Workers *workers, pthread_t *earlier) {
     LOCKED(&workers->lock);
     double patience = clock_now() + IDLE_SECONDS;
     workers->idle++;
     while (workers->tasks.length == 0 && !workers->closing && clock_now() < patience)
         cond_wait_for(&workers->added, &workers->lock, IDLE_SECONDS);
     workers->idle--;
-    if (workers->tasks.length == 0 && --workers->threads == 0)
+    if (workers->tasks.length > 0)
+        return g_queue_pop_head(&workers->tasks);
+    *earlier = workers->last_ended;
+    workers->last_ended = pthread_self();
+    if (--workers->threads == 0)
         pthread_cond_signal(&workers->ended);
-    return g_queue_pop_head(&workers->tasks);
+    return NULL;
 }
 
+/* Were it detached, a thread could still be in OpenSSL's destructors while the process exits. */
 static void *work(void *workers) {
-    for (Task *task; (task = take_task(workers)); g_free(task))
+    pthread_t earlier = 0;
+    for (Task *task; (task = take_task(workers, &earlier)); g_free(task))
         task->run(task->data);
+    if (earlier)
+        pthread_join(earlier, NULL);
     return NULL;
 }
 
@@ -50,7 +59,7 @@ void workers_add(Workers *workers, void (*run)(void *data), void *data) {
     g_queue_push_tail(&workers->tasks, g_memdup2(&(Task){run, data}, sizeof(Task)));
     if (workers->tasks.length > workers->idle && workers->threads < workers->most_threads) {
         workers->threads++;
-        pthread_detach(thread_start(workers->name, work, workers));
+        thread_start(workers->name, work, workers);
     }
     pthread_cond_signal(&workers->added);
 }
@@ -65,5 +74,7 @@ static void finish(Workers *workers) {
 
 void workers_free(Workers *workers) {
     finish(workers);
+    if (workers->last_ended)
+        pthread_join(workers->last_ended, NULL);
     g_free(workers);
 }

@@ -6,6 +6,7 @@
 #include "core/sync.h"
 #include "fs/edits.h"
 #include "fs/opening.h"
+#include "fs/sources.h"
 #include "fs/unstored.h"
 
 static const InPlaceOps *ops_of(const Edit *edit) {
@@ -34,11 +35,12 @@ static bool is_sound_locked(const Edit *edit, GError **error) {
 static bool fail_locked(Edit *edit, GError *cause, GError **error) {
     edit->failure = cause;
     edit->closed = true;
+    g_clear_pointer(&edit->meter, meter_free);
     g_clear_pointer(&edit->editor, ops_of(edit)->editor_free);
     if (edit->path) {
         g_prefix_error(&edit->failure, "'%s' was not stored in full: ", edit->path);
         if (error_code(cause) == ECANCELED)
-            log_warning("%s", edit->failure->message);
+            fs_log(edit->fs, LOG_WARNING, edit->path, edit->failure->message);
         else
             unstored_add(edit->fs->unstored, edit->path, edit->failure);
         edits_remove(edit->fs->edits, edit);
@@ -57,6 +59,7 @@ static bool settle_locked(Edit *edit, Settling how, GError **error) {
     if (!settled)
         return fail_locked(edit, cause, error);
     g_hash_table_remove_all(edit->owners);
+    g_clear_pointer(&edit->meter, meter_free);
     edit->closed_size = edit->size;
     edit->closed = how == SETTLE_CLOSE;
     return true;
@@ -130,7 +133,7 @@ void edit_leave(Edit *edit, bool writer) {
     if (edit->writers > 0 || (edit->readers > 0 && !edit->path && !edit->closed))
         return;
     if (!edit->closed && !settle_locked(edit, SETTLE_CLOSE, &error))
-        log_error("%s", error->message);
+        fs_log(edit->fs, LOG_ERR, edit->path, error->message);
     if (edit->readers > 0)
         return;
     edits_remove(edit->fs->edits, edit);
@@ -145,6 +148,7 @@ static void edit_clear(void *data) {
     Edit *edit = data;
     g_clear_pointer(&edit->editor, ops_of(edit)->editor_free);
     g_hash_table_unref(edit->owners);
+    g_clear_pointer(&edit->meter, meter_free);
     g_clear_error(&edit->failure);
     g_free(edit->path);
 }
@@ -161,10 +165,14 @@ bool edit_write(Edit *edit, const Caller *caller, uint64_t offset, const void *d
     GError *cause = NULL;
     offset = offset == AT_END ? edit->size : offset;
     edit->closed = false;
+    if (!edit->meter)
+        edit->meter = meter_new(edit->fs->lake->store, edit->path ? edit->path : "", true);
     if (!ops_of(edit)->editor_write(edit->editor, offset, data, length, &cause))
         return fail_locked(edit, cause, error);
     g_hash_table_add(edit->owners, GSIZE_TO_POINTER(caller->owner));
     edit->size = MAX(edit->size, offset + length);
+    meter_set_size(edit->meter, edit->size, false);
+    meter_add(edit->meter, length);
     edit->mtime = time_now();
     edit->fs->last_write = clock_now();
     return true;

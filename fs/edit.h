@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/in_place.h"
+#include "core/meter.h"
 #include "fs/caller.h"
 #include "fs/state.h"
 
@@ -18,6 +19,7 @@ struct Edit {
     pthread_mutex_t lock;
     char *path;     /* NULL once it is removed */
     Editor *editor; /* NULL once nobody has it open */
+    Meter *meter;   /* from a write until it is settled */
     unsigned readers, writers;
     GHashTable *owners; /* the Caller.owner of each process with bytes that are not settled */
     GError *failure;    /* final */

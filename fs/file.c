@@ -6,6 +6,7 @@
 #include "fs/ownership.h"
 #include "fs/recent.h"
 #include "fs/rsync.h"
+#include "fs/sources.h"
 #include "fs/unstored.h"
 #include "fs/write_behind.h"
 
@@ -150,7 +151,7 @@ void file_abandon_locked(File *file, const char *reason) {
     GError *cause = NULL;
     error_set(&cause, ECANCELED, "'%s' was not stored: %s",
               file->place.path ? file->place.path : "a removed file", reason);
-    log_warning("%s", cause->message);
+    fs_log(file->fs, LOG_WARNING, file->place.path, cause->message);
     stop_locked(file, cause);
 }
 
@@ -440,6 +441,6 @@ void file_leave(File *file) {
         return;
     g_autoptr(GError) error = NULL;
     if (!file->failure && !file_commit_locked(file, &error) && error_code(error) != ECANCELED)
-        log_error("%s", error->message);
+        fs_log(file->fs, LOG_ERR, file->place.path, error->message);
     file_retire_locked(file);
 }

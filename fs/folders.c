@@ -6,6 +6,7 @@
 #include "fs/paths.h"
 #include "fs/pending.h"
 #include "fs/recent.h"
+#include "fs/sources.h"
 #include "fs/unstored.h"
 
 #define MARKER_THREADS 32
@@ -153,7 +154,7 @@ static void mark(void *item, void *data) {
         return;
     }
     error_prefix(&marking->failure, "cannot store the empty folder '%s': ", marking->folder);
-    log_error("%s", marking->failure->message);
+    fs_log(fs, LOG_ERR, marking->folder, marking->failure->message);
     unstored_add(fs->unstored, marking->folder, marking->failure);
     drop(folders, marking->folder);
 }

@@ -89,8 +89,7 @@ void session_add(Session *session, const char *name, Lake *lake) {
 
 typedef struct {
     const char *mountpoint;
-    void (*ready)(void *data);
-    void *data;
+    const SessionHooks *hooks;
 } Startup;
 
 static void await_mount(void *data) {
@@ -104,7 +103,7 @@ static void await_mount(void *data) {
     AUTO_CLOSE int fd = open(setting, O_WRONLY | O_CLOEXEC);
     if (fd >= 0)
         io_write_at(fd, KERNEL_READ_AHEAD_KIB, strlen(KERNEL_READ_AHEAD_KIB), 0);
-    startup->ready(startup->data);
+    startup->hooks->ready(startup->hooks->data);
 }
 
 static void serve(Session *session, Startup *startup) {
@@ -118,7 +117,7 @@ static void serve(Session *session, Startup *startup) {
     fuse_loop_cfg_destroy(config);
 }
 
-bool session_run(Session *session, const char *mountpoint, void (*ready)(void *data), void *data,
+bool session_run(Session *session, const char *mountpoint, const SessionHooks *hooks,
                  GError **error) {
     GPtrArray *sources = session->sources;
     for (unsigned i = 0; i < sources->len; i++)
@@ -130,7 +129,8 @@ bool session_run(Session *session, const char *mountpoint, void (*ready)(void *d
                          "cannot mount at '%s'; this needs /dev/fuse, the fuse3 package and "
                          "write access to the mount point",
                          mountpoint);
-    serve(session, &(Startup){mountpoint, ready, data});
+    serve(session, &(Startup){mountpoint, hooks});
+    hooks->gone(hooks->data);
     fuse_remove_signal_handlers(session->fuse);
     for (unsigned i = 0; i < sources->len; i++)
         fs_drain(sources->pdata[i]);

@@ -38,7 +38,22 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
 /* Borrows both. `name` is its folder in a bridge, or NULL for the only source. */
 void session_add(Session *session, const char *name, Lake *lake);
-/* Mounts, calls `ready` from another thread once the mount answers, and serves until it is
- * unmounted or signalled. Fails if anything that was written is not stored by then. */
-bool session_run(Session *session, const char *mountpoint, void (*ready)(void *data), void *data,
+
+typedef struct {
+    void (*ready)(void *data); /* on another thread, once the mount answers */
+    void (*gone)(void *data);  /* once it is unmounted, and before what is queued is stored */
+    void *data;
+} SessionHooks;
+
+/* Mounts, and serves until it is unmounted or signalled. Fails if anything that was written is not
+ * stored by then. */
+bool session_run(Session *session, const char *mountpoint, const SessionHooks *hooks,
                  GError **error);
+
+typedef struct {
+    uint64_t queued_files, queued_bytes; /* in the journal */
+    uint64_t unstored_files;             /* that failed, and were not written again */
+} Backlog;
+
+/* Of a source, by the order in which they were added. Safe from any thread while it is mounted. */
+Backlog session_backlog(const Session *session, unsigned source);

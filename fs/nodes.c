@@ -289,6 +289,11 @@ void nodes_end_cached_read(Nodes *nodes, NodeId id) {
     node_of(nodes, id)->cached_readers--;
 }
 
+void nodes_distrust_cache(Nodes *nodes, NodeId id) {
+    LOCKED(&nodes->lock);
+    node_of(nodes, id)->uncached = true;
+}
+
 bool nodes_begin_write(Nodes *nodes, NodeId id) {
     LOCKED(&nodes->lock);
     Node *node = node_of(nodes, id);

@@ -108,7 +108,11 @@ bool reading_view(Handle *handle, uint64_t offset, size_t length, View *view, GE
     if (handle->fs->edits && offset + length > size && may_have_grown(handle, offset, size) &&
         !reader_follow(handle->reader, &failure) && error_code(failure) != ESTALE)
         return error_copy(error, failure);
-    return reader_view(handle->reader, offset, length, view, error);
+    if (reader_view(handle->reader, offset, length, view, error))
+        return true;
+    if (reader_is_damaged(handle->reader))
+        nodes_distrust_cache(handle->fs->nodes, handle->node);
+    return false;
 }
 
 void reading_refresh(Fs *fs, NodeId node) {

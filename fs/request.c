@@ -1,6 +1,7 @@
 #include "fs/request.h"
 
 #include "core/log.h"
+#include "fs/sources.h"
 
 Caller request_caller(fuse_req_t request, const struct fuse_file_info *file) {
     const struct fuse_ctx *context = fuse_req_ctx(request);
@@ -30,7 +31,8 @@ bool request_pin(fuse_req_t request, NodeId node) {
 
 /* These are answers that programs expect and act on, not faults. */
 static bool is_routine(int code, const char *verb) {
-    return code == ENOENT || code == ENOTEMPTY || code == EXDEV || code == EINTR ||
+    bool stores = g_strv_contains((const char *[]){"write", "close", "sync", NULL}, verb);
+    return (code == ENOENT && !stores) || code == ENOTEMPTY || code == EXDEV || code == EINTR ||
            code == ECANCELED || (code == ESTALE && g_str_equal(verb, "open"));
 }
 
@@ -40,9 +42,9 @@ void request_reply(fuse_req_t request, const GError *error, const char *verb, No
     request_end();
     if (error) {
         const Fs *fs = request_fs(request, node);
-        g_autofree char *path = nodes_path(fs->nodes, node, name);
-        log_write(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, "cannot %s '%s%s/%s': %s", verb,
-                  fs->name ? "/" : "", fs->name ? fs->name : "", path, error->message);
+        g_autofree char *inner = nodes_path(fs->nodes, node, name), *path = fs_full_path(fs, inner);
+        log_about(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, path, "cannot %s '%s': %s", verb,
+                  path, error->message);
     }
     /* After ENOSYS the kernel would let every later close and fsync succeed without asking. */
     fuse_reply_err(request, code == ENOSYS ? EOPNOTSUPP : code);

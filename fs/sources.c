@@ -1,5 +1,6 @@
 #include "fs/sources.h"
 
+#include "core/log.h"
 #include "core/sync.h"
 #include "fs/edits.h"
 #include "fs/file.h"
@@ -88,6 +89,23 @@ void fs_free(Fs *fs) {
     for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
         recent_free(sets[i]);
     g_free(fs);
+}
+
+char *fs_full_path(const Fs *fs, const char *path) {
+    return g_strconcat("/", fs->name ? fs->name : "", fs->name ? "/" : "", path, NULL);
+}
+
+void fs_log(const Fs *fs, int level, const char *path, const char *message) {
+    g_autofree char *full = path ? fs_full_path(fs, path) : NULL;
+    log_about(level, full, "%s%s%s", fs->name ? fs->name : "", fs->name ? ": " : "", message);
+}
+
+Backlog session_backlog(const Session *session, unsigned source) {
+    const Fs *fs = session->sources->pdata[source];
+    Backlog backlog = {.unstored_files = unstored_count(fs->unstored)};
+    if (fs->write_behind)
+        write_behind_measure(fs->write_behind, &backlog);
+    return backlog;
 }
 
 Fs *session_find(const Session *session, const char *name) {

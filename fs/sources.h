@@ -12,6 +12,11 @@ bool fs_sync(Fs *fs, const char *folder, GError **error);
 void fs_drain(Fs *fs);
 void fs_free(Fs *fs);
 
+/* Logs a line about a path of this source. */
+void fs_log(const Fs *fs, int level, const char *path, const char *message);
+/* As seen from the top of the mount. */
+char *fs_full_path(const Fs *fs, const char *path);
+
 /* The source with this name in a bridge, or NULL. */
 Fs *session_find(const Session *session, const char *name);
 bool session_is_writing(const Session *session);

@@ -37,6 +37,11 @@ void unstored_remove(Unstored *unstored, const char *path) {
     g_hash_table_remove(unstored->causes, path);
 }
 
+uint64_t unstored_count(Unstored *unstored) {
+    LOCKED(&unstored->lock);
+    return g_hash_table_size(unstored->causes) + unstored->unnamed;
+}
+
 void unstored_report(Unstored *unstored, const char *source, GString *report) {
     LOCKED(&unstored->lock);
     size_t more = unstored->unnamed;

@@ -9,5 +9,6 @@ void unstored_free(Unstored *unstored);
 
 void unstored_add(Unstored *unstored, const char *path, const GError *cause);
 void unstored_remove(Unstored *unstored, const char *path);
+uint64_t unstored_count(Unstored *unstored);
 /* Adds a line for each of the first few, which names `source` unless that is NULL. */
 void unstored_report(Unstored *unstored, const char *source, GString *report);

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "core/sync.h"
+#include "core/ticker.h"
 #include "fs/folders.h"
 #include "fs/rsync.h"
 
@@ -17,18 +18,8 @@ struct Upkeep {
     GPtrArray *sources;
     void (*first)(void *data);
     void *data;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t stopped;
-    bool stopping;
+    Ticker *ticker;
 };
-
-static bool wait_for_tick(Upkeep *upkeep) {
-    LOCKED(&upkeep->lock);
-    if (!upkeep->stopping)
-        cond_wait_for(&upkeep->stopped, &upkeep->lock, TICK_SECONDS);
-    return !upkeep->stopping;
-}
 
 static void tidy(void *source, void *unused) {
     const Fs *fs = source;
@@ -50,35 +41,23 @@ static void attend(void *source, void *tick) {
         tidy(fs, NULL);
 }
 
-static void *run(void *data) {
+static void on_tick(void *data, unsigned count) {
     Upkeep *upkeep = data;
-    /* First, or a file that is copied again after a crash would make way for its own orphan. */
-    g_ptr_array_foreach(upkeep->sources, tidy, NULL);
-    upkeep->first(upkeep->data);
-    for (unsigned tick = 1; tick == 1 || wait_for_tick(upkeep); tick++)
-        g_ptr_array_foreach(upkeep->sources, attend, &tick);
-    return NULL;
+    if (count == 0) {
+        /* First, or a file that is copied again after a crash would make way for its own orphan. */
+        g_ptr_array_foreach(upkeep->sources, tidy, NULL);
+        upkeep->first(upkeep->data);
+    }
+    g_ptr_array_foreach(upkeep->sources, attend, &(unsigned){count + 1});
 }
 
 Upkeep *upkeep_start(Session *session, void (*first)(void *data), void *data) {
-    Upkeep *upkeep = g_new(Upkeep, 1);
-    *upkeep = (Upkeep){.sources = session->sources,
-                       .first = first,
-                       .data = data,
-                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .stopped = PTHREAD_COND_INITIALIZER};
-    upkeep->thread = thread_start("upkeep", run, upkeep);
+    Upkeep *upkeep = g_memdup2(&(Upkeep){session->sources, first, data}, sizeof(Upkeep));
+    upkeep->ticker = ticker_start("upkeep", TICK_SECONDS, on_tick, upkeep);
     return upkeep;
 }
 
-static void ask_to_stop(Upkeep *upkeep) {
-    LOCKED(&upkeep->lock);
-    upkeep->stopping = true;
-    pthread_cond_signal(&upkeep->stopped);
-}
-
 void upkeep_stop(Upkeep *upkeep) {
-    ask_to_stop(upkeep);
-    pthread_join(upkeep->thread, NULL);
+    ticker_stop(upkeep->ticker);
     g_free(upkeep);
 }

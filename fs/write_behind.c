@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/sync.h"
 #include "fs/file.h"
+#include "fs/sources.h"
 #include "fs/unstored.h"
 
 #define MOST_WORKERS 128
@@ -126,7 +127,7 @@ static void *work(void *data) {
         GError *failure = NULL;
         bool stored = file_settle(job->file, &failure);
         if (!stored)
-            log_error("%s", failure->message);
+            fs_log(self->fs, LOG_ERR, job->path, failure->message);
         else if (job->failure)
             unstored_remove(self->fs->unstored, job->path);
         finish_job(self, job, failure);
@@ -179,6 +180,16 @@ bool write_behind_sync(WriteBehind *self, const char *folder, GError **error) {
 bool write_behind_await_landings(WriteBehind *self, const char *dataset, GError **error) {
     LOCKED(&self->lock);
     return self->landings == 0 || wait_locked(self, dataset, true, error);
+}
+
+void write_behind_measure(WriteBehind *self, Backlog *backlog) {
+    LOCKED(&self->lock);
+    const GQueue *queues[] = {&self->waiting, &self->running, &self->failed};
+    for (size_t i = 0; i < G_N_ELEMENTS(queues); i++) {
+        backlog->queued_files += queues[i]->length;
+        for (const GList *link = queues[i]->head; link; link = link->next)
+            backlog->queued_bytes += ((Job *)link->data)->file->size;
+    }
 }
 
 Journal *write_behind_journal(WriteBehind *self) {

@@ -24,6 +24,7 @@ struct S3Client {
     double patience;
     Http *http;
     Traits traits;
+    Traffic traffic;
     Keeper *keeper; /* NULL for anonymous access */
 
     pthread_mutex_t lock;
@@ -82,6 +83,10 @@ const Endpoint *s3_client_endpoint(const S3Client *client) {
 
 Traits *s3_client_traits(S3Client *client) {
     return &client->traits;
+}
+
+Traffic *s3_client_traffic(S3Client *client) {
+    return &client->traffic;
 }
 
 static char *region_locked(const S3Client *client, const char *bucket) {
@@ -176,10 +181,19 @@ static bool learn_from(const S3Call *call, FaultKind kind) {
            (refused && keeper && keeper_has_newer(keeper, call->signed_generation));
 }
 
+static void record_attempt(Traffic *traffic, const Exchange *exchange) {
+    const char *id = exchange_header(exchange, "x-amz-request-id");
+    log_debug("%s %s: %ld%s%.64s", exchange->method, exchange->url, exchange->status,
+              id ? ", request " : "", id ? id : "");
+    traffic->requests++;
+    traffic->bytes_sent += exchange->sent;
+    traffic->bytes_received += exchange->received;
+}
+
 static double review_attempt(HttpJob *job) {
     S3Call *call = (S3Call *)job;
     const Exchange *exchange = &job->exchange;
-    log_debug("%s %s: %ld", exchange->method, exchange->url, exchange->status);
+    record_attempt(&call->client->traffic, exchange);
     g_clear_error(&call->failure);
     traits_note_server(&call->client->traits, exchange);
     bool is_whole = exchange->result == CURLE_OK && exchange->status / 100 == 2 &&
@@ -191,6 +205,7 @@ static double review_attempt(HttpJob *job) {
         error_set(&call->failure, EIO, "its bytes do not fit the checksum stored with them");
     if (call->corrections < MOST_CORRECTIONS && learn_from(call, kind)) {
         call->corrections++;
+        traffic_note_retry(&call->client->traffic, &call->retry, call->failure);
         return 0;
     }
     double pause;
@@ -198,6 +213,7 @@ static double review_attempt(HttpJob *job) {
         (call->conflict_is_final && error_code(call->failure) == EBUSY) ||
         !retry_after_failure(&call->retry, clock_now(), &pause))
         return -1;
+    traffic_note_retry(&call->client->traffic, &call->retry, call->failure);
     log_debug("trying again in %.2f s: %s", pause, call->failure->message);
     return pause;
 }

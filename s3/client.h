@@ -41,6 +41,7 @@ void s3_client_free(S3Client *client);
 const Endpoint *s3_client_endpoint(const S3Client *client);
 bool s3_client_is_anonymous(S3Client *client);
 Traits *s3_client_traits(S3Client *client);
+Traffic *s3_client_traffic(S3Client *client);
 
 /* As far as calls have shown. */
 char *s3_client_region(S3Client *client, const char *bucket);

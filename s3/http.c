@@ -243,7 +243,7 @@ static void drive_transfers(Loop *loop) {
     int count =
         epoll_wait(loop->epoll, events, EVENTS_AT_ONCE, (int)CLAMP(wait * 1000 + 0.999, 0, 60000));
     int running;
-    for (const struct epoll_event *event = events; event < events + count; event++) {
+    for (const struct epoll_event *event = events; event < events + MAX(count, 0); event++) {
         int ready = (event->events & EPOLLOUT ? CURL_CSELECT_OUT : 0) |
                     (event->events & ~(uint32_t)EPOLLOUT ? CURL_CSELECT_IN : 0);
         if (event->data.fd == loop->wakeup)

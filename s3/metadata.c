@@ -60,9 +60,8 @@ static Object *object_from_head(const S3Call *call, const char *key) {
     const char *length = exchange_header(reply, "content-length");
     const char *name = exchange_header(reply, NAME_HEADER);
     g_autofree char *etag = s3_call_etag(call);
-    Object *object =
-        object_new(g_strdup(key), etag ? etag : "", length ? g_ascii_strtoull(length, NULL, 10) : 0,
-                   s3_call_time(call, "last-modified"));
+    Object *object = object_new(g_strdup(key), etag ? etag : "", length ? s3_size_in(length) : 0,
+                                s3_call_time(call, "last-modified"));
     object->described = true;
     object->given_mtime = parse_mtime(exchange_header(reply, MTIME_HEADER));
     object->given_name = name ? g_uri_unescape_string(name, NULL) : NULL;

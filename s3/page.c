@@ -42,7 +42,7 @@ static void on_field(Parse *parse, const char *name, char *text) {
         g_autofree char *folder = g_strconcat(text, "/", NULL);
         parse->item.key = g_string_chunk_insert(strings, folder);
     } else if (g_str_equal(name, "Size")) {
-        parse->item.size = strtoull(text, NULL, 10);
+        parse->item.size = s3_size_in(text);
     } else if (g_str_equal(name, "LastModified")) {
         parse->item.modified = parse_time(parse, text);
     } else if (g_str_equal(name, "ETag") && s3_bare_etag(text)) {

@@ -138,6 +138,7 @@ Store *s3_store_new(const char *location, const S3Options *options, GError **err
     S3Store *store = g_new(S3Store, 1);
     *store = (S3Store){
         .store = {.ops = &s3_ops,
+                  .traffic = s3_client_traffic(client),
                   .identity =
                       g_strconcat("s3://", root, " at ", endpoint->host ? endpoint->host : "AWS",
                                   endpoint->base_path, NULL)},

@@ -97,3 +97,8 @@ char *s3_bare_etag(char *etag) {
     }
     return etag && *etag && !strpbrk(etag, "\r\n") ? etag : NULL;
 }
+
+uint64_t s3_size_in(const char *text) {
+    uint64_t size = g_ascii_strtoull(text, NULL, 10);
+    return MIN(size, INT64_MAX / 2);
+}

@@ -1,6 +1,8 @@
 /* Reads S3's XML replies as a series of elements. */
 #pragma once
 
+#include <stdint.h>
+
 #include "core/error.h"
 
 /* Called as each element ends. `parent` is "" for the root; `text` may be changed. */
@@ -14,3 +16,5 @@ bool xml_ends_with(const GString *document, const char *root);
 
 /* An ETag without its quotes, in place. NULL for none, or one that cannot go into a header. */
 char *s3_bare_etag(char *etag);
+/* Within what a file can have. */
+uint64_t s3_size_in(const char *text);

@@ -35,6 +35,7 @@ typedef struct {
 
 struct Connection {
     pthread_t thread;
+    Traffic *traffic;
     double patience;
     int wake;
     Future *version;
@@ -102,6 +103,7 @@ static void fill_output(Connection *connection) {
         connection->weight_in_flight += next->call->weight;
         connection->slow_in_flight += next->call->slow;
         g_hash_table_insert(connection->in_flight, GUINT_TO_POINTER(++connection->last_id), next);
+        connection->traffic->requests++;
         call_serialize(next->call, connection->last_id, connection->output);
     }
 }
@@ -220,6 +222,8 @@ static bool move_bytes(Connection *connection, bool *moved, GError **error) {
     g_byte_array_set_size(input, (unsigned)(had + wanted));
     ssize_t got = transport->read(transport, input->data + had, wanted);
     g_byte_array_set_size(input, (unsigned)(had + (size_t)MAX(got, 0)));
+    connection->traffic->bytes_sent += (uint64_t)MAX(sent, 0);
+    connection->traffic->bytes_received += (uint64_t)MAX(got, 0);
     *moved = sent > 0 || got > 0;
     if (got > 0)
         return dispatch_whole_packets(connection, error);
@@ -274,10 +278,11 @@ static void *run(void *data) {
     return NULL;
 }
 
-Connection *connection_new(Transport *transport, double patience) {
+Connection *connection_new(Transport *transport, double patience, Traffic *traffic) {
     Connection *connection = g_atomic_rc_box_new(Connection);
     *connection =
         (Connection){.patience = patience,
+                     .traffic = traffic,
                      .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                      .version = future_new(),
                      .is_openssh = transport->is_openssh,

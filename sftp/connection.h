@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/future.h"
+#include "core/traffic.h"
 #include "sftp/transport.h"
 #include "sftp/wire.h"
 
@@ -12,7 +13,8 @@
 typedef struct Connection Connection;
 
 /* Takes over the transport. It is cut if the server owes a reply and is silent for `patience`. */
-Connection *connection_new(Transport *transport, double patience) __attribute__((returns_nonnull));
+Connection *connection_new(Transport *transport, double patience, Traffic *traffic)
+    __attribute__((returns_nonnull));
 /* Waits for the server's first words. Nothing else but closing may come before. */
 bool connection_greet(Connection *connection, GError **error);
 /* Cuts it and waits for its thread. Once, before the last reference goes. */

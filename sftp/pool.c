@@ -25,6 +25,7 @@ struct Pool {
     Secrets *secrets;
     Slots *slots;
     Workers *diallers;
+    Traffic traffic;
     double retry_seconds;
     unsigned most;
     atomic_bool needs_ssh, is_openssh, needs_secret;
@@ -108,6 +109,10 @@ Slots *pool_slots(const Pool *pool) {
     return pool->slots;
 }
 
+Traffic *pool_traffic(Pool *pool) {
+    return &pool->traffic;
+}
+
 void pool_set_most_connections(Pool *pool, unsigned most) {
     pool->most = most;
 }
@@ -150,7 +155,7 @@ static Connection *connect_once(Pool *pool, Dial *dial, uint64_t stamp, GError *
     g_clear_error(&dial->login.lack);
     if (!transport)
         return NULL;
-    Connection *connection = connection_new(transport, dial->patience);
+    Connection *connection = connection_new(transport, dial->patience, &pool->traffic);
     if (!connection_greet(connection, error)) {
         drop_connection(connection);
         return NULL;
@@ -194,6 +199,7 @@ static void note_failure_locked(Pool *pool, const Dial *dial, uint64_t stamp, co
     double pause = 0;
     pool->backoff.patience = INFINITY;
     retry_after_failure(&pool->backoff, clock_now(), &pause);
+    traffic_note_retry(&pool->traffic, &pool->backoff, cause);
     pool->hang_ups += dial->login.gave_password;
     if (error_code(cause) == EACCES)
         pause = dial->login.gave_password ? INFINITY : REFUSAL_SECONDS;
@@ -318,6 +324,8 @@ bool attempt_next(Attempt *attempt, GError **error) {
         return error_copy(error, failure);
     if (failure && !retry_after_failure(&attempt->retry, clock_now(), &pause))
         return give_up(attempt->pool, failure, error);
+    if (failure)
+        traffic_note_retry(&attempt->pool->traffic, &attempt->retry, failure);
     attempt->repeated |= failure != NULL;
     return await_connection(attempt, clock_now() + pause, error);
 }

@@ -16,6 +16,7 @@ void pool_unref(Pool *pool);
 
 const Account *pool_account(const Pool *pool);
 Slots *pool_slots(const Pool *pool);
+Traffic *pool_traffic(Pool *pool);
 /* Before it is started. */
 void pool_set_most_connections(Pool *pool, unsigned most);
 /* Logs in unless it has, on this thread and with no retry. Only this may use the terminal. */

@@ -198,7 +198,10 @@ Store *sftp_store_new(const SftpAddress *address, const SftpOptions *options,
     g_autofree char *folder = g_strconcat(path, key_is_folder(path) ? "" : "/", NULL);
     SftpStore *store = g_new(SftpStore, 1);
     *store = (SftpStore){
-        .store = {.ops = &sftp_ops, .in_place = &in_place_ops, .real_folders = true},
+        .store = {.ops = &sftp_ops,
+                  .in_place = &in_place_ops,
+                  .traffic = pool_traffic(pool),
+                  .real_folders = true},
         .url = g_strconcat("sftp://", address->authority, folder, NULL),
         .pool = pool,
         .workers = workers_new("sftp-job", MOST_WORKERS),

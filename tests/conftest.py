@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import shutil
@@ -5,6 +6,7 @@ import shutil
 import pytest
 from rig.common import clean_environment
 from rig.ingest import Ingest
+from rig.machine import Machine, stage
 from rig.minio import Minio
 from rig.mount import Mount
 from rig.partner import Partner
@@ -175,6 +177,31 @@ def watch(work, env, proxy):
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def new_machine(minio):
+    with contextlib.ExitStack() as stack:
+
+        def make():
+            made = Machine()
+            stack.callback(made.stop)
+            made.give_keys(minio)
+            return made
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def staged(tmp_path_factory):
+    return stage(tmp_path_factory.mktemp("staged") / "root")
+
+
+@pytest.fixture
+def machine(new_machine, staged):
+    made = new_machine()
+    made.install(staged)
+    return made
 
 
 def pytest_unconfigure(config):

@@ -35,6 +35,17 @@ const Command commands[] = {
                     "from close. It also clears a mount whose daemon has died.",
      .failure = "The mount is in use, and stays. Or it is gone, but not everything was stored."},
 
+    {"status", FOR_STATUS, command_status, 1, 1, "MOUNTPOINT",
+     "show a mount's transfers, queue, requests, memory and last errors", "hourfs status /mnt/lake",
+     .description = "Asks the daemon, and answers at once even while the store is away and every "
+                    "program on the mount waits. A program is told only an errno, such as "
+                    "Input/output error; the cause, with S3's request id, is among the last "
+                    "errors.\n"
+                    "Only root and the user who mounted it may ask.",
+     .failure = "Nothing is mounted there, its daemon has died, or it is another user's.",
+     .more_examples = "For the textfile collector of node_exporter:\n"
+                      " hourfs status /mnt/lake --prometheus >lake.tmp && mv lake.tmp lake.prom"},
+
     {"ingest", FOR_INGEST, command_ingest, 2, 2, "SOURCE DEST",
      "land a drop folder's files in hour partitions, each exactly once",
      "hourfs ingest sftp://feeds@partner.example/outbox s3://lake/orders",

@@ -27,4 +27,5 @@ Status command_mount(const Options *options, GError **error);
 Status command_ingest(const Options *options, GError **error);
 Status command_sct(const Options *options, GError **error);
 Status command_watch(const Options *options, GError **error);
+Status command_status(const Options *options, GError **error);
 Status command_unmount(const Options *options, GError **error);

@@ -1,11 +1,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/log.h"
+#include "core/sync.h"
 #include "fs/fs.h"
 #include "tools/commands.h"
 #include "tools/daemon.h"
 #include "tools/mountpoint.h"
-#include "tools/source.h"
+#include "tools/status/channel.h"
+#include "tools/status/survey.h"
 
 /* Each FUSE thread has a buffer of 1 MiB. */
 #define MEMORY_PER_THREAD (4 * MIB)
@@ -29,7 +32,7 @@ static bool check_outside(const char *path, const char *what, const char *mountp
 static bool check_mountpoint(const char *mountpoint, const Sources *sources, GError **error) {
     const Options *options = sources->options;
     struct stat info;
-    if (mountpoint_is_hourfs(mountpoint))
+    if (mountpoint_find(mountpoint, NULL, NULL))
         return error_set(error, EBUSY, "'%s' is mounted already; run 'hourfs unmount' on it first",
                          mountpoint);
     if (stat(mountpoint, &info) != 0)
@@ -50,11 +53,27 @@ static bool check_mountpoint(const char *mountpoint, const Sources *sources, GEr
            check_outside(g_get_user_state_dir(), "XDG_STATE_HOME", mountpoint, error);
 }
 
-static void on_ready(void *daemon) {
-    if (daemon)
-        daemon_ready(daemon);
+typedef struct {
+    Survey survey;
+    Daemon *daemon; /* NULL in the foreground */
+    Channel *status;
+} Service;
+
+static void on_ready(void *data) {
+    Service *service = data;
+    g_autoptr(GError) failure = NULL;
+    service->status =
+        channel_open(service->survey.mountpoint, survey_describe, &service->survey, &failure);
+    if (failure)
+        log_warning("'hourfs status' will not work: %s", failure->message);
+    if (service->daemon)
+        daemon_ready(service->daemon);
     else
         daemon_notify_ready();
+}
+
+static void on_gone(void *service) {
+    g_clear_pointer(&((Service *)service)->status, channel_close);
 }
 
 /* Takes NAME=SOURCE, or a SOURCE that is the only one. */
@@ -103,7 +122,8 @@ static bool connect_and_serve(Session *session, Sources *sources, const char *mo
         const Source *source = sources->list->pdata[i];
         session_add(session, source->name, source->lake);
     }
-    return session_run(session, mountpoint, on_ready, daemon, error);
+    Service service = {{mountpoint, sources, session, clock_now()}, daemon};
+    return session_run(session, mountpoint, &(SessionHooks){on_ready, on_gone, &service}, error);
 }
 
 Status command_mount(const Options *options, GError **error) {

@@ -15,13 +15,18 @@ char *mountpoint_resolve(const char *path) {
     return resolved ? resolved : g_steal_pointer(&plain);
 }
 
-bool mountpoint_is_hourfs(const char *resolved) {
+bool mountpoint_find(const char *resolved, uid_t *owner, GError **error) {
     FILE *table = setmntent("/proc/self/mounts", "re");
     bool ours = false;
-    for (const struct mntent *mount; table && (mount = getmntent(table));)
-        if (g_str_equal(mount->mnt_dir, resolved))
-            ours = g_str_equal(mount->mnt_type, "fuse." FS_TYPE);
+    for (const struct mntent *mount; table && (mount = getmntent(table));) {
+        if (!g_str_equal(mount->mnt_dir, resolved))
+            continue;
+        const char *user = hasmntopt(mount, "user_id");
+        ours = user && g_str_equal(mount->mnt_type, "fuse." FS_TYPE);
+        if (ours && owner)
+            *owner = (uid_t)g_ascii_strtoull(user + strlen("user_id="), NULL, 10);
+    }
     if (table)
         endmntent(table);
-    return ours;
+    return ours || error_set(error, EINVAL, "no hourfs is mounted at '%s'", resolved);
 }

@@ -65,8 +65,11 @@ static const Option table[] = {
     {"interval", FIELD(interval), "TIME", &quantity_time, NULL,
      "look this often; else ingest ends, and watch takes 120s", "100ms", "720h"},
 
-    {.commands = FOR_INGEST | FOR_SCT},
+    {.commands = FOR_INGEST | FOR_SCT | FOR_STATUS},
     {"json", FIELD(json), NULL, NULL, NULL, "report in JSON Lines on stdout"},
+
+    {.commands = FOR_STATUS},
+    {"prometheus", FIELD(prometheus), NULL, NULL, NULL, "report as metrics, for node_exporter"},
 
     {.commands = WITH_STORES},
     {"endpoint", FIELD(endpoint), "URL", NULL, NULL, "an S3 server other than AWS"},

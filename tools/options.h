@@ -11,7 +11,8 @@ typedef enum {
     FOR_UNMOUNT = 2,
     FOR_INGEST = 4,
     FOR_SCT = 8,
-    FOR_WATCH = 16
+    FOR_WATCH = 16,
+    FOR_STATUS = 32
 } CommandBit;
 
 /* A number that is UNSET was not given, and has a default that is not one number. */
@@ -37,7 +38,7 @@ typedef struct {
     uint64_t cache_ttl, retry_timeout; /* in milliseconds */
 
     const char *processed, *match, *marker, *shard;
-    bool delete, keep, dry_run, json;
+    bool delete, keep, dry_run, json, prometheus;
     uint64_t settle, interval; /* in milliseconds */
 
     const char *iam_role, *schema, *tables, *copy_options, *url, *manifests, *sql;

@@ -7,6 +7,7 @@
 
 #include "core/log.h"
 #include "core/sync.h"
+#include "core/ticker.h"
 
 #define FRAME_SECONDS 0.2
 #define BAR_WIDTH 20
@@ -17,17 +18,15 @@ struct Progress {
     const char *things;
     _Atomic uint64_t count, bytes, count_done, bytes_done;
     double started;
-    bool shown, ending;
-    pthread_t painter;
-    pthread_mutex_t lock;
-    pthread_cond_t ended;
+    Ticker *painter; /* NULL unless it is shown */
 };
 
 char *format_bytes(uint64_t bytes) {
     return g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
 }
 
-static void paint(const Progress *progress) {
+static void paint(void *data, unsigned frame) {
+    const Progress *progress = data;
     double count = (double)progress->count_done, bytes = (double)progress->bytes_done;
     double whole = (double)progress->count * THING_WEIGHT + (double)progress->bytes;
     double share = MIN((count * THING_WEIGHT + bytes) / MAX(whole, 1), 1);
@@ -50,26 +49,11 @@ static void paint(const Progress *progress) {
     log_set_status(line->str);
 }
 
-static void *keep_painting(void *data) {
-    Progress *progress = data;
-    LOCKED(&progress->lock);
-    for (paint(progress); !progress->ending; paint(progress))
-        cond_wait_for(&progress->ended, &progress->lock, FRAME_SECONDS);
-    log_set_status(NULL);
-    return NULL;
-}
-
 Progress *progress_start(const char *things, uint64_t count, uint64_t bytes) {
     Progress *progress = g_new(Progress, 1);
-    *progress = (Progress){things,
-                           count,
-                           bytes,
-                           .started = clock_now(),
-                           .shown = isatty(STDERR_FILENO),
-                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                           .ended = PTHREAD_COND_INITIALIZER};
-    if (progress->shown)
-        progress->painter = thread_start("progress", keep_painting, progress);
+    *progress = (Progress){things, count, bytes, .started = clock_now()};
+    if (isatty(STDERR_FILENO))
+        progress->painter = ticker_start("progress", FRAME_SECONDS, paint, progress);
     return progress;
 }
 
@@ -82,15 +66,12 @@ void progress_add(Progress *progress, uint64_t count, uint64_t bytes) {
     progress->bytes_done += bytes;
 }
 
-static void ask_to_end(Progress *progress) {
-    LOCKED(&progress->lock);
-    progress->ending = true;
-    pthread_cond_signal(&progress->ended);
-}
-
 void progress_end(Progress *progress) {
-    ask_to_end(progress);
-    if (progress->shown)
-        pthread_join(progress->painter, NULL);
+    if (progress->painter) {
+        ticker_stop(progress->painter);
+        /* For whatever records the terminal. */
+        paint(progress, 0);
+        log_set_status(NULL);
+    }
     g_free(progress);
 }

@@ -85,8 +85,8 @@ static int watch_daemon(const char *mountpoint) {
 }
 
 static bool unmount(const char *mountpoint, GError **error) {
-    if (!mountpoint_is_hourfs(mountpoint))
-        return error_set(error, EINVAL, "no hourfs is mounted at '%s'", mountpoint);
+    if (!mountpoint_find(mountpoint, NULL, error))
+        return false;
     if (is_shut_out(mountpoint)) {
         log_warning("'%s' is another user's, so its uploads cannot be waited for", mountpoint);
         return detach(mountpoint, error);

@@ -31,7 +31,7 @@ def test_a_byte_flipped_in_a_whole_download_is_caught(plain, proxy):
 
 
 @pytest.mark.parametrize("size", [3 * MIB + 1, 30 * MIB + 1])
-@pytest.mark.parametrize("reader", ["cat $M/f >copy", "mv $M/f copy"])
+@pytest.mark.parametrize("reader", ["cat $M/f >copy", "sort $M/f -o copy", "mv $M/f copy"])
 def test_r1_a_byte_flipped_in_a_range_fails_the_read(plain, bucket, proxy, sh, size, reader):
     content = random_bytes(size)
     (plain() / "f").write_bytes(content)
@@ -149,10 +149,10 @@ def test_200_writers_and_200_readers_stay_within_memory(plain, minio):
 def test_a_walk_over_a_million_keys_levels_off(plain, proxy, sh):
     m, peaks = plain(), []
     proxy.rule = ListingMock(f"{n // 250_000}/{n // 500:04}/{n:07}" for n in range(1_000_000))
-    for quarter in range(4):
+    for quarter in [*range(4)] * 2:
         assert sh(f"find $M/{quarter} -type f | wc -l") == "250000\n"
-        peaks.append(peak_memory(m.pid))
-    assert peaks[3] - peaks[1] < peaks[1] / 2 and peaks[3] < 160 * MIB, peaks
+        peaks.append(peak_memory(m.pid) // MIB)
+    assert peaks[7] - peaks[3] < peaks[3] / 2 and peaks[7] < 160, peaks
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import uuid
 import pytest
 import yaml
 from rig.common import HOURFS, ROOT, wait_until
-from rig.machine import PATH, Machine, stage
+from rig.machine import PATH, stage
 from rig.proxy import refusal
 from rig.watch import with_arrow
 
@@ -27,31 +27,6 @@ def landed(bucket):
     """What is in hour partitions, by its short name."""
     found = {re.sub(LANDED, "", key): key for key in bucket.keys() if re.search(LANDED, key)}
     return {name: bucket.get(key) for name, key in found.items()}
-
-
-@pytest.fixture
-def new_machine(minio):
-    with contextlib.ExitStack() as stack:
-
-        def make():
-            made = Machine()
-            stack.callback(made.stop)
-            made.give_keys(minio)
-            return made
-
-        yield make
-
-
-@pytest.fixture(scope="module")
-def staged(tmp_path_factory):
-    return stage(tmp_path_factory.mktemp("staged") / "root")
-
-
-@pytest.fixture
-def machine(new_machine, staged):
-    made = new_machine()
-    made.install(staged)
-    return made
 
 
 def clone_of_the_checkout(sh, work):

@@ -9,8 +9,7 @@
 static void check_variants(const char *name) {
     uint32_t variant;
     g_autofree char *plain = variant_parse(name, &variant), *made = variant_name(plain, variant);
-    /* Only dots before the number leave the stem's end in doubt. */
-    g_assert(g_str_equal(made, name) || name[strspn(name, ".")] == '~');
+    g_assert(g_str_equal(made, name));
     g_autofree char *second = variant_name(name, 2), *again = variant_parse(second, &variant);
     g_assert(!*name || (variant == 2 && g_str_equal(again, name)));
 }

@@ -34,7 +34,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     if (length == 0)
         return 0;
     Script script = {{play, swallow, NULL, do_nothing}, {bytes + 1, length - 1}, *bytes + 1U};
-    g_autoptr(Connection) connection = connection_new(&script.transport, 1);
+    static Traffic traffic;
+    g_autoptr(Connection) connection = connection_new(&script.transport, 1, &traffic);
     Future *futures[G_N_ELEMENTS(kinds)];
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         Call *call = call_new(FXP_READ, kinds[i]);

@@ -44,7 +44,7 @@ SEEDS = {
     ],
     "lease": [b"hourfs lease 1\nhost\nboot\n%d\n34\ntoken\n" % pid for pid in (12, 0, 1 << 32)],
     "listing": [page(["a b", "c"], ["d/"], token="next").body],
-    "names": [b'a/b/.orders~2.csv\0../../c/./d', b'"long enough\\\n\0/etc'],
+    "names": [b"a/b/.orders~2.csv\0../../c/./d", b'"long enough\\\n\0/etc'],
     "parquet_footer": [
         b"\x15\2\x19\x2c\x48\1r\x15\2\0\x15\4\x38\1t\x6c\x8c\x11\x1c\x3c\0\0\0\0\0\0"
     ],

@@ -7,9 +7,6 @@ from .common import BUILD
 
 SUDO = [] if os.geteuid() == 0 else ["sudo", "-n"]
 PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-SANITIZERS = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE", "LD_LIBRARY_PATH")
-ALWAYS = ["AWS_EC2_METADATA_DISABLED=true"]
-ALWAYS += [f"{name}={os.environ[name]}" for name in SANITIZERS if name in os.environ]
 
 BOOT = r"""
 # The namespace has copies of other tests' mounts, which would keep their daemons alive.
@@ -50,7 +47,7 @@ class Machine:
         """With no variables but these, as at boot."""
         enter = [*SUDO, "nsenter", f"--target={self._pid}", "--mount", "--pid"]
         become = ["setpriv", f"--reuid={user}", "--regid=100", "--clear-groups"]
-        return [*enter, *become, "env", "-i", *ALWAYS, *variables, *words]
+        return [*enter, *become, "env", "-i", "AWS_EC2_METADATA_DISABLED=true", *variables, *words]
 
     def run(self, script, user="root", input=""):
         command = self.command(["sh", "-ec", script], user)
