@@ -14,6 +14,14 @@ static void check_object(const S3Call *call) {
     g_assert(!strpbrk(object->version, "\r\n"));
     for (char **property = object->properties; *property; property++)
         g_assert(!strchr(*property, '\n') && !g_str_has_prefix(*property, WRITE_HEADER));
+    uint32_t crc, again;
+    if (s3_stored_crc(&call->job.exchange, &crc)) {
+        g_autofree char *text = s3_crc_text(crc);
+        g_autofree char *header = g_strconcat("x-amz-checksum-crc32c: ", text, NULL);
+        g_autoptr(GPtrArray) headers = g_ptr_array_new();
+        g_ptr_array_add(headers, header);
+        g_assert(s3_stored_crc(&(Exchange){.reply_headers = headers}, &again) && again == crc);
+    }
     if (object->given_mtime == NO_TIME)
         return;
     g_autofree char *written = format_mtime(object->given_mtime);

@@ -21,6 +21,7 @@ SETTINGS = [
     "-Ddebug=false",
     "-Dc_args=-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only",
 ]
+SLOW = {"sftp_session", "ssh_settings", "unpack"}
 
 PRIVATE_KEY = b"-----BEGIN OPENSSH PRIVATE KEY-----\n" + base64.b64encode(
     b"openssh-key-v1\0" + string("none") * 2 + bytes(8) + string(string("ssh-ed25519"))
@@ -42,6 +43,7 @@ SEEDS = {
         b"(b'', b'', b'', b'', b'', b'', [], 0, 0, 0)",
         b"a'\"\\\n\xff7\0year=2027/\0key\0version\0name\0a: b",
     ],
+    "key_url": [b"http://127.0.0.1:80/a?b#c", b"http://[::1]/@a", b"https://localhost.a/"],
     "lease": [b"hourfs lease 1\nhost\nboot\n%d\n34\ntoken\n" % pid for pid in (12, 0, 1 << 32)],
     "listing": [page(["a b", "c"], ["d/"], token="next").body],
     "names": [b"a/b/.orders~2.csv\0../../c/./d", b'"long enough\\\n\0/etc'],
@@ -58,10 +60,11 @@ SEEDS = {
     "profile": [b"[profile work]\nservices = s\n[services s]\ns3 =\n  a = b\n[work]\nc: d\n"],
     "s3_reply": [
         b'HTTP/1.1 200 OK\nETag: "e"\nContent-Length: 5\nx-amz-meta-mtime: -1.5\nx-amz-meta-a: b\n'
+        b"x-amz-checksum-crc32c: 4waSgw==\nx-amz-checksum-type: FULL_OBJECT\n"
         b"x-amz-meta-hourfs-name: a%20b\nLast-Modified: Sat, 02 Jan 2027 06:00:00 GMT\0"
         b"<Tagging>" + TAG % (b"a", b"b") + TAG % (b"hourfs-mtime", b"1.5 0") + b"</Tagging>",
         b"HTTP/1.1 400 Bad\nx-amz-request-id: 1\0"
-        b"<Error><Code>SlowDown</Code><Message>m</Message><Region>eu-west-1</Region></Error>",
+        b"<Error><Code>SlowDown</Code><Message>m</Message><Key>\1</Key><Region>r</Region></Error>",
         b"\0<R><AccessKeyId>a</AccessKeyId><SecretAccessKey>s</SecretAccessKey>"
         b"<SessionToken>t</SessionToken><Expiration>2027-01-02T06:00:00Z</Expiration></R>",
         b'\0{"Version":1,"AccessKeyId":"a","SecretAccessKey":"s","Token":"t",'
@@ -90,6 +93,7 @@ SEEDS = {
         + string(b"\x65\0\0\0\2" + bytes(12))
         + string(b"\xc9\0\0\0\4" + struct.pack(">4Q", 34000, 1 << 15, 1 << 15, 2))
     ],
+    "sink_end": [b'{"a":1}\n{"a":', b'{"a":1}', b"a\nb"],
     "ssh_log": [
         b"\ndebug1: Executing proxy\ndebug1: Authenticating to h\r\ndebug1: Server host key: t "
         b"SHA256:a\n" + end + b"\0(u@host) Password:\0u"
@@ -130,7 +134,7 @@ def test_fuzz(target, targets, tmp_path):
     (tmp_path / "corpus").mkdir()
     for number, seed in enumerate(SEEDS[target]):
         (tmp_path / "corpus" / str(number)).write_bytes(seed)
-    runs = os.environ.get("HOURFS_FUZZ_RUNS", "10000")
+    runs = os.environ.get("HOURFS_FUZZ_RUNS", "5000" if target in SLOW else "20000")
     # A zstd frame may ask for a window of 128 MiB.
     limits = [f"-malloc_limit_mb={160 if target == 'unpack' else 64}", "-timeout=60"]
     result = subprocess.run(
