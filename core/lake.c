@@ -17,14 +17,12 @@ Lake *lake_new(const LakeConfig *config) {
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .claimed_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    if (store->in_place)
-        lake->scout =
-            scout_new(store, catalog, budget_size(config->transfers.budget) / 4, config->lifetime);
+    lake->scout = scout_new(&lake->config.transfers, catalog, config->lifetime);
     return lake;
 }
 
 void lake_free(Lake *lake) {
-    g_clear_pointer(&lake->scout, scout_free);
+    scout_free(lake->scout);
     catalog_free(lake->catalog);
     landings_free(lake->landings);
     by_hour_free(lake->by_hour);
@@ -37,8 +35,7 @@ void lake_trim(Lake *lake) {
     folder_cache_drop_expired(catalog_cache(lake->catalog));
     folder_cache_drop_expired(landings_cache(lake->landings));
     folder_cache_drop_expired(by_hour_cache(lake->by_hour));
-    if (lake->scout)
-        scout_drop_expired(lake->scout);
+    scout_drop_expired(lake->scout);
     budget_trim(lake->config.transfers.budget);
 }
 
@@ -60,9 +57,8 @@ char *lake_dataset_of(const Lake *lake, const char *key) {
 }
 
 void lake_note(Lake *lake, const char *key, Object *object) {
-    if (lake->scout)
-        scout_forget(lake->scout, key);
-    else
+    scout_forget(lake->scout, key);
+    if (!lake->store->in_place)
         details_note(lake->details, key, object);
     folder_cache_note(catalog_cache(lake->catalog), key, object);
     folder_cache_note(landings_cache(lake->landings), key, object);

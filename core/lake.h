@@ -27,7 +27,7 @@ typedef struct {
     Landings *landings;
     ByHour *by_hour;
     Details *details;
-    Scout *scout; /* NULL unless the store is changed in place */
+    Scout *scout;
 
     pthread_mutex_t lock;
     GHashTable *claimed_keys;

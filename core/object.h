@@ -30,7 +30,8 @@ typedef struct {
     char *given_name;    /* the name it was written as, if it had to land under another */
     char **properties;   /* whatever else the store keeps with it, in the store's own terms */
 
-    /* What keeps a file open on its server, from InPlaceOps.open. A copy has none. */
+    /* What keeps a file open on its server, from InPlaceOps.open; or the Buffer of fetch_whole. A
+     * copy has none. */
     void *opened;
     GDestroyNotify close;
     bool is_read; /* whole, when it was opened */

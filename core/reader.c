@@ -85,19 +85,22 @@ void reader_free(Reader *reader) {
     g_free(reader);
 }
 
+static void add_range_locked(Stream *stream, Buffer *bytes, Future *fetched) {
+    Range *range = g_atomic_rc_box_new(Range);
+    *range = (Range){stream->end, stream->end + buffer_length(bytes), buffer_ref(bytes), fetched};
+    g_queue_push_tail(&stream->ranges, range);
+    stream->end = range->end;
+}
+
 static bool extend_locked(Reader *reader, Stream *stream, uint64_t length, GError **error) {
     Store *store = reader->transfers->store;
     length = MIN(length, reader->object->size - stream->end);
     g_autoptr(Buffer) bytes = buffer_new(reader->transfers->budget);
     if (!buffer_reserve(bytes, 0, length, true, error))
         return false;
-    Range *range = g_atomic_rc_box_new(Range);
-    *range = (Range){stream->end, stream->end + length, buffer_ref(bytes),
-                     store->ops->read(store, reader->object, stream->end, bytes)};
-    g_queue_push_tail(&stream->ranges, range);
-    stream->end = range->end;
+    add_range_locked(stream, bytes, store->ops->read(store, reader->object, stream->end, bytes));
     reader->came_whole = length == reader->object->size;
-    if (reader->tally && !reader->came_whole && stream->origin == 0 && range->end == reader->size)
+    if (reader->tally && !reader->came_whole && stream->origin == 0 && stream->end == reader->size)
         tally_prepare(reader->tally);
     return true;
 }
@@ -204,6 +207,11 @@ bool reader_verify(Reader *reader, bool reads_all, GError **error) {
                error_set(error, ESTALE, "'%s' has changed", object->key);
     }
     Stream *stream = choose_stream_locked(reader, 0);
+    if (object->opened && !reader->transfers->store->in_place) {
+        add_range_locked(stream, object->opened, future_new_finished(NULL, NULL, NULL));
+        reader->came_whole = true;
+        return true;
+    }
     uint64_t length = object->size <= SMALL_FILE_BYTES ? object->size : FIRST_BYTES;
     if (!extend_locked(reader, stream, length, error))
         return false;
@@ -308,6 +316,22 @@ static bool append_piece(void *out, const void *piece, size_t length, bool lasti
 
 bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GError **error) {
     return reader_pour(reader, offset, length, append_piece, &out, error);
+}
+
+Object *fetch_whole(const Transfers *transfers, const Object *listed, GError **error) {
+    g_autoptr(Buffer) bytes = buffer_new(transfers->budget);
+    if (!buffer_reserve(bytes, 0, listed->size, true, error))
+        return NULL;
+    g_autoptr(Future) read = transfers->store->ops->read(transfers->store, listed, 0, bytes);
+    if (!future_wait(read, error)) {
+        future_cancel(read);
+        return NULL;
+    }
+    Object *fetched = object_copy(listed);
+    fetched->opened = g_steal_pointer(&bytes);
+    fetched->close = (GDestroyNotify)buffer_unref;
+    fetched->is_read = true;
+    return fetched;
 }
 
 char *read_whole(const Transfers *transfers, Object *object, uint64_t most, GError **error) {

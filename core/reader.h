@@ -42,5 +42,8 @@ bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GErr
 bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor take, void *data,
                  GError **error);
 
+/* Gives a copy of an object in a store of objects that has its bytes with it, for a later reader.
+ */
+Object *fetch_whole(const Transfers *transfers, const Object *listed, GError **error);
 /* A whole object, with a zero byte after it. One of more than `most` bytes is EFBIG. */
 char *read_whole(const Transfers *transfers, Object *object, uint64_t most, GError **error);

@@ -39,7 +39,7 @@ static void enter(Route *route, const char *folder, NameTable *table, const char
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows->pdata[i];
         g_autofree char *key = g_strconcat(folder, row->name, NULL);
-        if ((!S_ISREG(row->mode) && !S_ISDIR(row->mode)) ||
+        if ((row->mode && !S_ISREG(row->mode) && !S_ISDIR(row->mode)) ||
             (after && !comes_after(key, after, route->by_hash)))
             continue;
         Stop stop = {.hash = key_hash(key)};

@@ -1,6 +1,7 @@
 #include "core/scout.h"
 
 #include "core/in_place.h"
+#include "core/reader.h"
 #include "core/route.h"
 #include "core/sync.h"
 #include "core/workers.h"
@@ -21,11 +22,12 @@ typedef struct {
     Object *listed;
     Future *opened;
     uint64_t number, bytes;
+    pid_t program;
     double expires;
 } Fetch;
 
 struct Scout {
-    Store *store;
+    const Transfers *transfers;
     Catalog *catalog;
     Workers *workers;
     uint64_t room;
@@ -37,6 +39,7 @@ struct Scout {
     GQueue fetches; /* oldest first */
     uint64_t bytes, last_number, number_reached;
     unsigned window;
+    pid_t program; /* that opened last */
     char *last_opened;
     double last_open;
     unsigned misses_in_a_row;
@@ -57,12 +60,12 @@ typedef struct {
     Future *result;
 } Task;
 
-Scout *scout_new(Store *store, Catalog *catalog, uint64_t room, Lifetime lifetime) {
+Scout *scout_new(const Transfers *transfers, Catalog *catalog, Lifetime lifetime) {
     Scout *scout = g_new(Scout, 1);
-    *scout = (Scout){store,
+    *scout = (Scout){transfers,
                      catalog,
                      workers_new("scout", THREADS),
-                     room,
+                     budget_size(transfers->budget) / 4,
                      MIN(lifetime.longest, FRESH_SECONDS),
                      PTHREAD_MUTEX_INITIALIZER,
                      .by_key = g_hash_table_new(g_str_hash, g_str_equal),
@@ -104,7 +107,8 @@ static bool is_closing(void *data) {
 }
 
 static bool is_allowed(const Scout *scout) {
-    return scout->freshness >= 1 && scout->store->in_place->has_plain_files(scout->store);
+    Store *store = scout->transfers->store;
+    return scout->freshness >= 1 && (!store->in_place || store->in_place->has_plain_files(store));
 }
 
 static void add_task(Scout *scout, void (*run)(void *), Object *item, Future *result) {
@@ -167,10 +171,13 @@ static void open_file(void *data) {
     g_autofree Task *task = data;
     g_autoptr(Object) listed = task->item;
     g_autoptr(Future) result = task->result;
-    Store *store = task->scout->store;
+    const Transfers *transfers = task->scout->transfers;
+    uint64_t most = whole_up_to(task->scout);
     GError *error = NULL;
     future_swap_give_up((GiveUp){is_closing, task->scout});
-    Object *opened = store->in_place->open(store, listed, whole_up_to(task->scout), &error);
+    Object *opened = transfers->store->in_place || listed->size == 0 || listed->size > most
+                         ? store_open(transfers->store, listed, most, &error)
+                         : fetch_whole(transfers, listed, &error);
     future_finish(result, opened, (GDestroyNotify)object_unref, error);
 }
 
@@ -180,6 +187,8 @@ static void fetch_ahead(Scout *scout, Object *listed) {
     if (key_is_folder(listed->key))
         return;
     Fetch *fetch = g_hash_table_lookup(scout->by_key, listed->key);
+    if (fetch && fetch->program != scout->program)
+        drop_locked(scout, g_steal_pointer(&fetch));
     if (fetch) {
         g_queue_unlink(&scout->fetches, &fetch->link);
     } else {
@@ -190,6 +199,7 @@ static void fetch_ahead(Scout *scout, Object *listed) {
             .opened = future_new(),
             .bytes = (listed->size <= whole_up_to(scout) ? listed->size : SMALL_FILE_BYTES) +
                      BLOCK_BYTES,
+            .program = scout->program,
             .expires = clock_now() + scout->freshness};
         g_hash_table_insert(scout->by_key, listed->key, fetch);
         scout->bytes += fetch->bytes;
@@ -259,9 +269,10 @@ static void plan(void *data) {
 }
 
 /* Guessing is dear, so after a few vain tries it is done ever more seldom. */
-static void note_miss_locked(Scout *scout, const char *key, bool by_hash) {
-    bool follows =
-        clock_now() < scout->last_open + PAUSE_SECONDS && g_strcmp0(key, scout->last_opened) != 0;
+static void note_miss_locked(Scout *scout, const char *key, Opener opener) {
+    bool follows = opener.program == scout->program &&
+                   clock_now() < scout->last_open + PAUSE_SECONDS &&
+                   g_strcmp0(key, scout->last_opened) != 0;
     unsigned misses = scout->misses_in_a_row = follows ? scout->misses_in_a_row + 1 : 0;
     if (!follows)
         scout->window = FIRST_WINDOW;
@@ -271,13 +282,14 @@ static void note_miss_locked(Scout *scout, const char *key, bool by_hash) {
     g_free(scout->before_missed);
     scout->missed = g_strdup(key);
     scout->before_missed = g_strdup(scout->last_opened);
-    scout->by_hash = by_hash;
+    scout->by_hash = opener.by_hash;
 }
 
-static Future *take(Scout *scout, const Object *listed, bool by_hash) {
+static Future *take(Scout *scout, const Object *listed, Opener opener) {
     LOCKED(&scout->lock);
     Fetch *fetch = g_hash_table_lookup(scout->by_key, listed->key);
-    bool fresh = fetch && clock_now() < fetch->expires && object_same(fetch->listed, listed);
+    bool fresh = fetch && fetch->program == opener.program && clock_now() < fetch->expires &&
+                 object_same(fetch->listed, listed);
     Future *opened = fresh ? future_ref(fetch->opened) : NULL;
     if (fresh) {
         /* The window grows only while the program has to wait. */
@@ -285,7 +297,7 @@ static Future *take(Scout *scout, const Object *listed, bool by_hash) {
         scout->number_reached = MAX(scout->number_reached, fetch->number);
         scout->misses_in_a_row = 0;
     } else {
-        note_miss_locked(scout, listed->key, by_hash);
+        note_miss_locked(scout, listed->key, opener);
     }
     if (fetch && !fresh)
         scout->window = MAX(scout->window / 2, 2);
@@ -294,6 +306,7 @@ static Future *take(Scout *scout, const Object *listed, bool by_hash) {
     g_free(scout->last_opened);
     scout->last_opened = g_strdup(listed->key);
     scout->last_open = clock_now();
+    scout->program = opener.program;
     if (!scout->planning && (fresh || scout->missed)) {
         scout->planning = true;
         workers_add(scout->workers, plan, scout);
@@ -301,8 +314,8 @@ static Future *take(Scout *scout, const Object *listed, bool by_hash) {
     return opened;
 }
 
-Object *scout_open(Scout *scout, const Object *listed, bool by_hash, GError **error) {
-    g_autoptr(Future) fetched = is_allowed(scout) ? take(scout, listed, by_hash) : NULL;
+Object *scout_open(Scout *scout, Object *listed, Opener opener, GError **error) {
+    g_autoptr(Future) fetched = is_allowed(scout) ? take(scout, listed, opener) : NULL;
     g_autoptr(GError) failure = NULL;
     Object *opened = fetched ? future_get(fetched, &failure) : NULL;
     if (opened)
@@ -312,7 +325,7 @@ Object *scout_open(Scout *scout, const Object *listed, bool by_hash, GError **er
         error_copy(error, failure);
         return NULL;
     }
-    return scout->store->in_place->open(scout->store, listed, SMALL_FILE_BYTES, error);
+    return store_open(scout->transfers->store, listed, SMALL_FILE_BYTES, error);
 }
 
 void scout_forget(Scout *scout, const char *key) {

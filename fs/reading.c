@@ -15,6 +15,12 @@ static const char *const copiers[] = {"cat", "cp", "mv", "rsync", "install", "pv
 static const char *const inode_sorters[] = {"cp", "mv", NULL};
 static const char *const movers[] = {"mv", "rsync", NULL};
 
+/* These run to their end, so a file that was fetched for one a moment early is as good as fresh. */
+static const char *const batch_readers[] = {"cp",   "cat",    "grep",      "wc",    "head", "diff",
+                                            "zcat", "md5sum", "sha256sum", "rsync", "tar",  NULL};
+/* Unless they then remove it, and a version that came meanwhile with it. */
+static const char *const source_removers[] = {"rsync", "tar", NULL};
+
 static bool only_copies(pid_t pid, const Object *object) {
     return object->size >= LARGE_FILE_BYTES && caller_is_named(pid, copiers);
 }
@@ -38,12 +44,12 @@ static void show_version(Fs *fs, NodeId node, const Object *opened) {
 
 /* A file that has changed is taken as it is. Having the kernel look it up and open it again would
  * never end for a busy log, and would lose a file on a server where reading consumes it. */
-static Object *open_in_place(Handle *handle, const Object *listed, GError **error) {
+static Object *open_in_place(Handle *handle, Object *listed, GError **error) {
     Fs *fs = handle->fs;
     g_autofree char *program = caller_name(handle->opener);
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Object) opened =
-        scout_open(fs->lake->scout, listed, g_strv_contains(inode_sorters, program), &failure);
+    g_autoptr(Object) opened = scout_open(
+        fs->lake->scout, listed, (Opener){0, g_strv_contains(inode_sorters, program)}, &failure);
     if (!opened && lake_is_outdated_by(failure)) {
         lake_forget(fs->lake, listed->key);
         failure->code = ESTALE;
@@ -66,10 +72,21 @@ static Object *open_in_place(Handle *handle, const Object *listed, GError **erro
     return g_steal_pointer(&opened);
 }
 
+static Object *open_object(const Handle *handle, const Entry *entry, GError **error) {
+    const Fs *fs = handle->fs;
+    g_autofree char *program = caller_name(handle->opener);
+    if (entry->kind != KIND_OBJECT || entry->lens == LENS_BY_HOUR ||
+        !g_strv_contains(batch_readers, program) ||
+        (fs->options->allow_delete && g_strv_contains(source_removers, program)))
+        return object_ref(entry->object);
+    Opener opener = {handle->opener, g_strv_contains(inode_sorters, program)};
+    return scout_open(fs->lake->scout, entry->object, opener, error);
+}
+
 bool reading_begin(Handle *handle, const Entry *entry, GError **error) {
     Fs *fs = handle->fs;
     g_autoptr(Object) object =
-        fs->edits ? open_in_place(handle, entry->object, error) : object_ref(entry->object);
+        fs->edits ? open_in_place(handle, entry->object, error) : open_object(handle, entry, error);
     bool copies = object && only_copies(handle->opener, object);
     if (!object || !open_version(handle, object, copies, error))
         return false;

@@ -7,6 +7,7 @@ import random
 import signal
 import subprocess
 import threading
+import time
 
 import pytest
 from rig.common import KIB, MIB, random_bytes, wait_until
@@ -149,3 +150,31 @@ def test_r1_a_copy_out_fetches_each_byte_once(plain, bucket, proxy, work, sh, op
     plain(*options)
     sh("cp $M/f copy")
     assert (work / "copy").read_bytes() == data and bytes_fetched(proxy) == len(data)
+
+
+@pytest.fixture
+def small_files(bucket):
+    files = {f"d{number % 3}/f{number:02}": random_bytes(2000, number) for number in range(60)}
+    for key, content in files.items():
+        bucket.put(key, content)
+    return files
+
+
+@pytest.mark.parametrize("copy", ["cp -r $M/d* .", "tar -C $M -c d0 d1 d2 | tar -x"])
+def test_r1_a_tree_of_small_files_is_fetched_ahead_each_once(
+    mount, proxy, sh, work, small_files, copy
+):
+    mount("--cache-ttl=1m")
+    proxy.on("GET", lambda request: time.sleep(0.05))
+    sh(copy)
+    assert {key: (work / key).read_bytes() for key in small_files} == small_files
+    assert proxy.count("GET") == len(small_files) and proxy.most_in_flight > 8
+
+
+def test_r1_what_was_fetched_ahead_serves_no_later_program(plain, bucket, proxy, sh, small_files):
+    plain("--cache-ttl=1m")
+    sh("cat $M/d0/f00 $M/d0/f03 $M/d0/f06 >/dev/null")
+    wait_until(lambda: "d0/f09" in {get.key for get in proxy.seen("GET")}, "the fetch")
+    wait_until(lambda: proxy.in_flight == 0, "its reply")
+    bucket.put("d0/f09", b"new")
+    assert sh("cat $M/d0/f09") == "new"

@@ -101,3 +101,17 @@ def test_it_goes_on_after_losing_its_connection(watch, work, shop):
 def test_a_password_in_the_url_is_refused_and_not_repeated(watch, shop):
     watch("--sink", shop.url.replace("@", ":hunter2@"), "--table=orders", status=1)
     assert "PGPASSWORD" in watch.said and "hunter2" not in watch.said
+
+
+@pytest.mark.parametrize("key", [[], ["--primary-key=id"]])
+@pytest.mark.parametrize("last, cause", [("1,2,3", "line 200002"), ("x,y", "PostgreSQL says")])
+def test_a_large_file_that_fails_at_its_end_leaves_no_row(watch, work, shop, key, last, cause):
+    shop("CREATE TABLE orders (id int PRIMARY KEY, name text)")
+    rows = "id,name\n" + "".join(f"{number},n{number}\n" for number in range(200_000))
+    (work / "a.csv").write_text(f"{rows}{last}\n")
+    (work / "b.csv").write_text("id,name\n-1,b\n")
+    watch(*shop.sink, *key, status=1)
+    assert cause in watch.said and shop("SELECT name FROM orders") == "b"
+    (work / "a.csv").write_text(rows)
+    watch(*shop.sink, *key)
+    assert shop("SELECT count(*) FROM orders WHERE name = 'n' || id") == "200000"

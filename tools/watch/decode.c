@@ -102,11 +102,10 @@ static bool decode(const Decoder *decoder, Object *listed, Records *records, GEr
     return error_copy(error, failure);
 }
 
-Records *decode_file(const Decoder *decoder, Object *listed, const char *file_name,
-                     GError **error) {
-    g_autoptr(Records) records =
-        records_new(&decoder->style, file_name, decoder->transform != NULL);
-    return decode(decoder, listed, records, error) && records_finish(records, error)
-               ? g_steal_pointer(&records)
-               : NULL;
+Records *decode_start(const Decoder *decoder, const char *file_name) {
+    return records_new(&decoder->style, file_name, decoder->transform != NULL);
+}
+
+bool decode_file(const Decoder *decoder, Object *listed, Records *records, GError **error) {
+    return decode(decoder, listed, records, error) && records_finish(records, error);
 }

@@ -18,6 +18,7 @@ typedef struct {
     const char *temp_folder;
 } Decoder;
 
-/* EBADMSG if the file is at fault, and ESTALE if it has changed since it was listed. The records
- * borrow `file_name`. */
-Records *decode_file(const Decoder *decoder, Object *listed, const char *file_name, GError **error);
+/* Gives empty records, which borrow `file_name`. */
+Records *decode_start(const Decoder *decoder, const char *file_name);
+/* EBADMSG if the file is at fault, and ESTALE if it has changed since it was listed. */
+bool decode_file(const Decoder *decoder, Object *listed, Records *records, GError **error);

@@ -14,6 +14,7 @@
 #define FILES_PER_THREAD 2
 /* Where a sink's sync is dear, this much time's files share one. */
 #define SAVE_SECONDS 0.2
+#define LARGE_FILE_BYTES MIB
 
 typedef struct {
     const Watch *watch;
@@ -35,11 +36,13 @@ typedef struct {
     Object *file;
     char *name;
     uint64_t weight;
-    Future *records;
+    Records *records;
+    Future *decoded; /* NULL if it is read as it is delivered */
 } Task;
 
 static void task_free(Task *task) {
-    future_unref(task->records);
+    g_clear_pointer(&task->decoded, future_unref);
+    records_free(task->records);
     g_free(task->name);
     g_free(task);
 }
@@ -65,16 +68,20 @@ static bool await_settling(const Poll *poll, const Object *file, GError **error)
            (object_same(present, file) || error_set(error, ESTALE, "it is still changing"));
 }
 
-static void decode(void *data) {
+static bool read_file(const Task *task, GError **error) {
+    GiveUp before = future_swap_give_up((GiveUp){is_over, task->poll});
+    bool read = future_may_keep_waiting(error) && await_settling(task->poll, task->file, error) &&
+                decode_file(&task->poll->watch->decoder, task->file, task->records, error);
+    future_swap_give_up(before);
+    return read;
+}
+
+static void read_in_background(void *data) {
     const Task *task = data;
-    g_autoptr(Future) result = task->records;
+    g_autoptr(Future) decoded = task->decoded;
     GError *error = NULL;
-    future_swap_give_up((GiveUp){is_over, task->poll});
-    Records *records =
-        future_may_keep_waiting(&error) && await_settling(task->poll, task->file, &error)
-            ? decode_file(&task->poll->watch->decoder, task->file, task->name, &error)
-            : NULL;
-    future_finish(result, records, (GDestroyNotify)records_free, error);
+    read_file(task, &error);
+    future_finish(decoded, NULL, NULL, error);
 }
 
 static char *name_of(Store *store, const Object *file) {
@@ -93,29 +100,43 @@ static void read_ahead(Poll *poll) {
             (poll->ahead.length > 0 && poll->weight + weight > budget_size(transfers->budget) / 2))
             return;
         Task *task =
-            g_memdup2(&(Task){poll, file, name_of(transfers->store, file), weight, future_new()},
-                      sizeof(Task));
-        future_ref(task->records);
+            g_memdup2(&(Task){poll, file, name_of(transfers->store, file), weight}, sizeof(Task));
+        task->records = decode_start(&poll->watch->decoder, task->name);
+        /* The sink would stand idle while the first in line is read. */
+        bool streams = poll->ahead.length == 0 && poll->watch->sink->has_transactions &&
+                       file->size >= LARGE_FILE_BYTES;
         poll->weight += weight;
         g_queue_push_tail(&poll->ahead, task);
-        workers_add(poll->workers, decode, task);
+        if (streams)
+            continue;
+        task->decoded = future_ref(future_new());
+        workers_add(poll->workers, read_in_background, task);
     }
 }
 
 typedef struct {
-    Sink *sink;
-    const Heading *heading;
+    const Watch *watch;
+    Records *records;
     bool has_begun;
+    uint64_t count;
+    GError *failure; /* of the sink or the state */
 } Handover;
 
 /* A sink hears nothing of a file that has nothing for it. */
 static bool hand_over(void *data, const void *piece, size_t length, bool lasting, GError **error) {
     Handover *handover = data;
-    Sink *sink = handover->sink;
+    Sink *sink = handover->watch->sink;
     bool is_first = !handover->has_begun;
     handover->has_begun = true;
-    return (!is_first || sink->begin(sink, handover->heading, error)) &&
+    return (!is_first || sink->begin(sink, records_heading(handover->records), error)) &&
            sink->write(sink, piece, length, error);
+}
+
+static bool pour(void *data, GError **error) {
+    Handover *handover = data;
+    return records_pour(handover->records, state_judge_row, handover->watch->state, hand_over,
+                        handover, &handover->count, &handover->failure) ||
+           error_copy(error, handover->failure);
 }
 
 static bool save(Poll *poll, GError **error) {
@@ -130,17 +151,26 @@ static bool save(Poll *poll, GError **error) {
     return saved;
 }
 
-static bool deliver(Poll *poll, const Task *task, Records *records, GError **error) {
+/* Sets `unread` if the failure was in reading the file. */
+static bool pour_file(const Task *task, Handover *handover, bool *unread, GError **error) {
+    if (!task->decoded)
+        records_set_flush(task->records, pour, handover);
+    g_autoptr(GError) failure = NULL;
+    bool read = task->decoded ? future_wait(task->decoded, &failure) : read_file(task, &failure);
+    g_autoptr(GError) refusal = read && pour(handover, NULL) ? NULL : handover->failure;
+    *unread = !read && !refusal;
+    return (read && !refusal) || error_copy(error, refusal ? refusal : failure);
+}
+
+static bool deliver(Poll *poll, const Task *task, bool *unread, GError **error) {
     State *state = poll->watch->state;
     Sink *sink = poll->watch->sink;
-    Handover handover = {sink, records_heading(records)};
-    uint64_t count;
-    if (state_begin_file(state, error) &&
-        records_pour(records, state_judge_row, state, hand_over, &handover, &count, error) &&
+    Handover handover = {poll->watch, task->records};
+    if (state_begin_file(state, error) && pour_file(task, &handover, unread, error) &&
         (!handover.has_begun || sink->commit(sink, error)) &&
         state_record_file(state, task->file, error)) {
-        log_debug("'%s': %" PRIu64 " records", task->name, count);
-        poll->records += count;
+        log_debug("'%s': %" PRIu64 " records", task->name, handover.count);
+        poll->records += handover.count;
         poll->delivered++;
         poll->unsaved++;
         return (sink->sync && clock_now() < poll->saved_at + SAVE_SECONDS) || save(poll, error);
@@ -162,24 +192,27 @@ static bool take_next(Poll *poll, GError **error) {
     g_autoptr(GError) failure = NULL;
     GiveUp before = future_swap_give_up((GiveUp){is_time_to_save, poll});
     bool is_slow =
-        poll->unsaved > 0 && !future_wait(next->records, NULL) && !future_is_done(next->records);
+        poll->unsaved > 0 &&
+        (!next->decoded || (!future_wait(next->decoded, NULL) && !future_is_done(next->decoded)));
     future_swap_give_up(before);
     if (is_slow && !save(poll, error))
         return false;
     g_autoptr(Task) task = g_queue_pop_head(&poll->ahead);
-    Records *records = future_get(task->records, &failure);
-    bool done = records && deliver(poll, task, records, &failure);
+    /* Even if the state fails first, a task must not be freed while it is being read. */
+    if (task->decoded)
+        future_wait(task->decoded, NULL);
+    bool unread = false, done = deliver(poll, task, &unread, &failure);
     poll->weight -= task->weight;
     int code = error_code(failure);
-    if (done || (!records && (code == ESTALE || code == ENOENT))) {
+    if (done || (unread && (code == ESTALE || code == ENOENT))) {
         if (!done)
             log_info("'%s' is changing, and is left for the next look", task->name);
         return true;
     }
-    if (records ? code != EBADMSG : code == EIO || code == ETIMEDOUT || code == EINTR)
+    if (unread ? code == EIO || code == ETIMEDOUT || code == EINTR : code != EBADMSG)
         return error_set(error, code, "stopped at '%s', which will be tried again: %s", task->name,
                          failure->message);
-    if (!records && code == EBADMSG)
+    if (unread && code == EBADMSG)
         g_hash_table_insert(poll->watch->bad, g_strdup(task->file->key),
                             g_strdup(task->file->version));
     log_error("'%s' sends no records: %s", task->name, failure->message);

@@ -268,7 +268,7 @@ Sink *postgres_sink_new(const char *url, const char *table, GError **error) {
                               "dbname",          "client_encoding", NULL};
     const char *values[] = {"30", "60", "hourfs", url, "UTF8", NULL};
     PostgresSink *sink = g_new(PostgresSink, 1);
-    *sink = (PostgresSink){{AS_COPY, begin, write_bytes, commit, roll_back, NULL, free_sink},
+    *sink = (PostgresSink){{AS_COPY, begin, write_bytes, commit, roll_back, NULL, free_sink, true},
                            pq.connectdbParams(keywords, values, true),
                            g_string_new(NULL),
                            g_string_new(NULL)};

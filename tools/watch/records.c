@@ -29,6 +29,8 @@ struct Records {
     GString *batch, *scratch;
     Buffer *spool;
     uint64_t spooled_rows;
+    bool (*flush)(void *data, GError **error);
+    void *flush_data;
 };
 
 static char *put_quoted(const Records *records, char *out, const char *text, size_t length) {
@@ -196,7 +198,8 @@ static bool add(Rows *rows, const Value *values, GError **error) {
     }
     records->spooled_rows++;
     return batch->len < BATCH_BYTES ||
-           (future_may_keep_waiting(error) && records_finish(records, error));
+           (future_may_keep_waiting(error) && records_finish(records, error) &&
+            (!records->flush || records->flush(records->flush_data, error)));
 }
 
 Records *records_new(const RecordStyle *style, const char *file_name, bool has_attribute) {
@@ -234,6 +237,11 @@ void records_free(Records *records) {
 
 Rows *records_rows(Records *records) {
     return &records->rows;
+}
+
+void records_set_flush(Records *records, bool (*flush)(void *data, GError **error), void *data) {
+    records->flush = flush;
+    records->flush_data = data;
 }
 
 const Heading *records_heading(const Records *records) {
@@ -283,6 +291,7 @@ bool records_pour(Records *records, RowJudge judge, void *judge_data, PieceVisit
     g_string_truncate(records->scratch, 0);
     bool poured = buffer_visit(records->spool, 0, buffer_length(records->spool),
                                sifts ? sift : take, sifts ? (void *)&sieve : data, error);
-    *count = sifts ? sieve.count : records->spooled_rows;
-    return poured;
+    *count += sifts ? sieve.count : records->spooled_rows;
+    records->spooled_rows = records->batch->len = 0;
+    return poured && buffer_resize(records->spool, 0, error);
 }

@@ -1,5 +1,5 @@
-/* One file's records, as its sink will take them. They are held back until the whole file has been
- * read, in memory and then in a temporary file. Used by one thread at a time. */
+/* One file's records, as its sink will take them. They are held until they are poured, in memory
+ * and then in a temporary file. Used by one thread at a time. */
 #pragma once
 
 #include "core/buffer.h"
@@ -25,6 +25,8 @@ void records_free(Records *records);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Records, records_free)
 
 Rows *records_rows(Records *records);
+/* Has `flush` called whenever some are ready, to pour them. */
+void records_set_flush(Records *records, bool (*flush)(void *data, GError **error), void *data);
 /* Once all rows are in. */
 bool records_finish(Records *records, GError **error);
 
@@ -42,6 +44,7 @@ typedef enum { CHANGE_NONE, CHANGE_INSERT, CHANGE_UPDATE } Change;
 typedef bool (*RowJudge)(void *data, const void *key, size_t key_length, const uint8_t *hash,
                          Change *change, GError **error);
 
-/* Hands on the records, in pieces that need not end with one. `count` is set to their number. */
+/* Hands on the records so far, in pieces that need not end with one, and forgets them. `count`
+ * grows by their number. */
 bool records_pour(Records *records, RowJudge judge, void *judge_data, PieceVisitor take, void *data,
                   uint64_t *count, GError **error);

@@ -15,6 +15,7 @@ struct Sink {
     /* Makes what was committed last. NULL if a commit does that. */
     bool (*sync)(Sink *sink, GError **error);
     void (*free)(Sink *sink);
+    bool has_transactions; /* nobody sees what is aborted */
 };
 
 static inline void sink_free(Sink *sink) {
