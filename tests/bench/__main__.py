@@ -1,5 +1,6 @@
 import argparse
 import contextlib
+import fnmatch
 import os
 import statistics
 import subprocess
@@ -9,13 +10,15 @@ from pathlib import Path
 from rig.common import MIB
 from rig.minio import Minio
 
-from . import ingest_rows, sct_rows, sftp_rows, watch_rows  # noqa: F401
-from .contenders import LONGEST_RUN_SECONDS, Result
+from . import sftp_rows, ingest_rows, sct_rows, watch_rows, chores  # noqa: F401
+from .contenders import Result
 from .rows import ROWS
-from .site import Site, link
+from .site import LONGEST_RUN_SECONDS, Site, link
 
-# A contender that is this many times slower than hourfs gains nothing from more runs.
-HOPELESS = 5
+# A peer is cut off after so many seconds, once it has also taken so many times as long as hourfs.
+HOPELESS_SECONDS, HOPELESS_FACTOR = 20, 6
+# A contender that has had this long is not run again.
+ENOUGH_SECONDS = 9
 
 
 def parse_arguments():
@@ -23,31 +26,37 @@ def parse_arguments():
         prog="scripts/bench", description="Times hourfs and its peers."
     )
     names = [row.name for row in ROWS]
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(names)}; all by default")
-    parser.add_argument("--profile", choices=["lan", "wan"], help="only this one")
+    parser.add_argument(
+        "rows", nargs="*", help=f"any of {', '.join(names)}, or patterns; all by default"
+    )
+    parser.add_argument("--profile", choices=["lan", "wan", "far"], help="only this one")
     parser.add_argument("--scheme", choices=["http", "https"], help="every row over this one")
     parser.add_argument("--only", nargs="+", metavar="CONTENDER", help="only these")
-    parser.add_argument("--runs", type=int, default=3, help="the median run is shown [3]")
+    parser.add_argument("--runs", type=int, default=3, help="at most; the median is shown [3]")
     parser.add_argument("--dir", default="/dev/shm", help="for data; needs 15 GiB [/dev/shm]")
     parser.add_argument("--md5", action="store_true", help="leave MinIO's MD5 pass on")
     arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - set(names):
+    if unknown := [given for given in arguments.rows if not fnmatch.filter(names, given)]:
         parser.error(f"no such row: {', '.join(unknown)}")
+    arguments.rows = [name for given in arguments.rows for name in fnmatch.filter(names, given)]
     return arguments
 
 
-def measure(contenders, runs):
+def measure(site, contenders, runs):
     """Contenders take turns, so that a slow minute of the machine falls on all of them."""
     results = {name: [] for name in contenders}
     for _ in range(runs):
         for name, run in contenders.items():
             done, ours = results[name], results.get("hourfs")
-            if done and ours and done[0].seconds > max(HOPELESS * ours[0].seconds, 20):
+            if sum(result.seconds for result in done) > ENOUGH_SECONDS:
                 continue
+            site.patience = LONGEST_RUN_SECONDS
+            if ours and not name.startswith("hourfs"):
+                site.patience = max(HOPELESS_SECONDS, round(HOPELESS_FACTOR * ours[0].seconds))
             try:
                 done.append(run())
-            except subprocess.TimeoutExpired:
-                done.append(Result(float("inf")))
+            except subprocess.TimeoutExpired as late:
+                done.append(Result(late.timeout, cut_off=True))
     medians = {}
     for name, done in results.items():
         middle = statistics.median_low(result.seconds for result in done)
@@ -58,9 +67,7 @@ def measure(contenders, runs):
 def show(row, site, results):
     ours = results.get("hourfs")
     for name, result in results.items():
-        finished = result.seconds != float("inf")
-        seconds = result.seconds if finished else LONGEST_RUN_SECONDS
-        more = "" if finished else ">"
+        seconds, more = result.seconds, ">" * result.cut_off
         compared = ours and result is not ours
         cells = [
             f"{more}{seconds:.2f}",
@@ -74,7 +81,7 @@ def show(row, site, results):
 
 
 def print_line(row, site, name, *cells):
-    print(f"{row:11}{str(site):11}{name:14}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
+    print(f"{row:15}{str(site):11}{name:15}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
 
 
 def run_rows(arguments, server, scratch):
@@ -95,12 +102,12 @@ def run_rows(arguments, server, scratch):
                     for name, run in row.contenders(site).items()
                     if not arguments.only or name in arguments.only
                 }
-                show(row, site, measure(contenders, min(arguments.runs, row.most_runs)))
+                show(row, site, measure(site, contenders, min(arguments.runs, row.most_runs)))
 
 
 def main():
     arguments = parse_arguments()
-    print(f"{os.cpu_count()} cores, median of {arguments.runs}. Ratios are peer / hourfs.")
+    print(f"{os.cpu_count()} cores, median of up to {arguments.runs}. Ratios are peer / hourfs.")
     print_line("row", "profile", "contender", "wall s", "CPU s", "MiB", "requests", "wall", "CPU")
     flags = [] if arguments.md5 else ["--no-compat"]
     with tempfile.TemporaryDirectory(prefix="hourfs-bench-", dir=arguments.dir) as scratch:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from rig.common import HOURFS, is_mounted, peak_memory, program, wait_until
 
-LONGEST_RUN_SECONDS = 100
 TIMED_OUT = 124
 
 
@@ -21,6 +20,7 @@ class Result:
     cpu: float = None
     memory: int = None
     requests: int = None
+    cut_off: bool = False
 
 
 def hourfs(site, bucket, path, extra):
@@ -71,11 +71,11 @@ class Mounted:
     def run(self, script):
         """Runs a shell script in which $M is the mount."""
         # Python's own timeout polls, which would round every time up by as much as 50 ms.
-        command = ["timeout", str(LONGEST_RUN_SECONDS), "bash", "-ec", f"set -o pipefail; {script}"]
+        command = ["timeout", str(self.site.patience), "bash", "-ec", f"set -o pipefail; {script}"]
         env = {**self.site.env, "M": str(self.path), "LC_ALL": "C"}
         finished = subprocess.run(command, env=env, stdout=subprocess.DEVNULL)
         if finished.returncode == TIMED_OUT:
-            raise subprocess.TimeoutExpired(script, LONGEST_RUN_SECONDS)
+            raise subprocess.TimeoutExpired(script, self.site.patience)
         finished.check_returncode()
 
     def time(self, script, then=None):
@@ -127,13 +127,13 @@ def time_command(site, name, *arguments, stdout=subprocess.DEVNULL, cwd=None):
     """GNU time gives the peak memory of the program alone, without that of this process."""
     with tempfile.NamedTemporaryFile("r") as usage:
         command = [program("time"), "-f", "%U %S %M", "-o", usage.name]
-        command += ["timeout", str(LONGEST_RUN_SECONDS), program(name)]
+        command += ["timeout", str(site.patience), program(name)]
         requests, start = site.requests(), time.perf_counter()
         options = {"env": environment(site, name), "stdout": stdout, "cwd": cwd}
         run = subprocess.run([*command, *map(str, arguments)], stderr=subprocess.PIPE, **options)
         seconds = time.perf_counter() - start
         if run.returncode == TIMED_OUT:
-            raise subprocess.TimeoutExpired(name, LONGEST_RUN_SECONDS)
+            raise subprocess.TimeoutExpired(name, site.patience)
         assert run.returncode == 0, run.stderr
         user, system, kibibytes = map(float, usage.read().split())
     return Result(seconds, user + system, kibibytes * 1024, site.requests() - requests)

@@ -59,7 +59,9 @@ def ingest_small(site):
     return movers(site, source, lambda bucket: check_small(bucket, source), RCLONE_SMALL, near)
 
 
-@row("P9-script", "ingest 50 of them, as many as the script has time for", "wan", most_runs=1)
+@row(
+    "P9-script", "ingest 50 of them, as many as the script has time for", "wan", "far", most_runs=1
+)
 def ingest_few(site):
     source = small_files(site.scratch, 50)
     return movers(site, source, lambda bucket: check_small(bucket, source), RCLONE_SMALL, True)

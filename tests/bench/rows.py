@@ -188,8 +188,7 @@ def rsync_again(site, source):
         extra = ["--use-server-modtime=false"] if name == "rclone" else []
         if name not in buckets:
             buckets[name] = site.server.bucket(versioned=True)
-            near = type(site)(site.server, "lan", site.server.port, site.scratch)
-            with mounted(name, near, buckets[name].name, extra) as mount:
+            with mounted(name, site.near(), buckets[name].name, extra) as mount:
                 mount.run(f"rsync -a {source} $M/")
         before = buckets[name].versions()
         with mounted(name, site, buckets[name].name, extra) as mount:

@@ -69,7 +69,7 @@ def converters(site, tables):
         for commands in (gets, puts):
             Path(folder, "commands").write_text("\n".join(commands))
             steps.append(time_s5cmd(site, "--numworkers", 64, "run", f"{folder}/commands"))
-        seconds, cpu, memory, requests = zip(*(vars(step).values() for step in steps))
+        seconds, cpu, memory, requests, _ = zip(*(vars(step).values() for step in steps))
         return Result(sum(seconds), sum(cpu), max(memory), sum(requests))
 
     def script():

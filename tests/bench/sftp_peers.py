@@ -49,8 +49,8 @@ class Far:
         command = [program("rclone"), "mount", f":sftp:{folder}", path, *self.rclone_options()]
         return [*command, *streams, "--no-checksum", f"--cache-dir={path}.cache"]
 
-    def mounted(self, name, folder):
-        return mounted_by(self.site, lambda path: getattr(self, name)(folder, path))
+    def mounted(self, name, folder, extra=()):
+        return mounted_by(self.site, lambda path: [*getattr(self, name)(folder, path), *extra])
 
     @staticmethod
     def each_mount(run):

@@ -9,7 +9,9 @@ import urllib.request
 from rig.common import BUILD, clean_environment, free_port
 
 WAN_ROUND_TRIP_MS = 20
+FAR_ROUND_TRIP_MS = 100
 WAN_MB_PER_SECOND = 90
+LONGEST_RUN_SECONDS = 100
 
 
 @contextlib.contextmanager
@@ -18,6 +20,7 @@ def link(profile, port, round_trip_ms=WAN_ROUND_TRIP_MS, mb_per_second=WAN_MB_PE
     if profile == "lan":
         yield port
         return
+    round_trip_ms = FAR_ROUND_TRIP_MS if profile == "far" else round_trip_ms
     near = free_port()
     arguments = map(str, [near, port, round_trip_ms, mb_per_second])
     with subprocess.Popen([BUILD / "tests/relay", *arguments], stdout=subprocess.PIPE) as relay:
@@ -31,7 +34,7 @@ def link(profile, port, round_trip_ms=WAN_ROUND_TRIP_MS, mb_per_second=WAN_MB_PE
 class Site:
     def __init__(self, server, profile, port, scratch):
         self.server, self.profile, self.port, self.scratch = server, profile, port, scratch
-        self.stack = contextlib.ExitStack()
+        self.stack, self.patience = contextlib.ExitStack(), LONGEST_RUN_SECONDS
         self.url = f"{server.scheme}://127.0.0.1:{port}"
         self.tls = server.certificate and ssl.create_default_context(cafile=server.certificate)
         trust = ("AWS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE") if self.tls else ()
@@ -42,6 +45,10 @@ class Site:
             **server.credentials,
             **{name: str(server.certificate) for name in trust},
         )
+
+    def near(self):
+        """The same server with no relay, for setting things up."""
+        return Site(self.server, "lan", self.server.port, self.scratch)
 
     def __str__(self):
         return f"{self.profile} {self.server.scheme}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rig.common import HOURFS
 from rig.postgres import Postgres
-from rig.watch import ARROW_PYTHON, with_arrow
+from rig.watch import ARROW_PYTHON, FILE, with_arrow
 
 from .contenders import time_command, time_s5cmd
 from .rows import bucket_with_many_keys, row
@@ -94,7 +94,8 @@ def into_postgres(site):
 
     def loaded(load):
         database = server.database()
-        database(f"CREATE TABLE orders ({COLUMNS.replace(',', ' text, ')} text)")
+        columns = f"{COLUMNS.replace(',', ' text, ')} text, {FILE} text DEFAULT 'orders.csv'"
+        database(f"CREATE TABLE orders ({columns})")
         result = load(database)
         assert database("SELECT count(*) FROM orders") == str(ORDERS)
         return result
@@ -103,7 +104,9 @@ def into_postgres(site):
         return time_watch(site, path.parent, "--sink", database.url, "--table=orders")
 
     def psql(database):
-        return time_command(site, *database.command(rf"\copy orders FROM '{path}' CSV HEADER"))
+        return time_command(
+            site, *database.command(rf"\copy orders ({COLUMNS}) FROM '{path}' CSV HEADER")
+        )
 
     return {"hourfs": lambda: loaded(hourfs), "psql": lambda: loaded(psql)}
 
