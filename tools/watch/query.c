@@ -2,6 +2,12 @@
 
 #include <inttypes.h>
 
+#include "core/future.h"
+#include "core/workers.h"
+
+/* A chunk of fewer rows is likely the last. */
+#define MANY_ROWS 1024
+
 typedef struct {
     GPtrArray *shapes, *scratches;
     Value *values;
@@ -80,6 +86,41 @@ static bool take_chunk(Reading *reading, DuckChunk *chunk, Rows *rows, GError **
     return true;
 }
 
+typedef struct {
+    DuckResult *result;
+    DuckChunk *chunk;
+    Future *done;
+} Fetching;
+
+static void fetch_chunk(void *data) {
+    Fetching *fetching = data;
+    g_autoptr(Future) done = fetching->done;
+    fetching->chunk = duckdb.fetch_chunk(*fetching->result);
+    future_finish(done, NULL, NULL, NULL);
+}
+
+/* DuckDB makes each chunk while the one before is taken. */
+static bool take_chunks(Reading *reading, DuckResult *result, Rows *rows, GError **error) {
+    Workers *fetcher = workers_new("fetch", 1);
+    Fetching next = {result, duckdb.fetch_chunk(*result)};
+    bool taken = true;
+    while (taken && next.chunk) {
+        DuckChunk *chunk = g_steal_pointer(&next.chunk);
+        g_autoptr(Future) done = future_new();
+        next.done = future_ref(done);
+        if (duckdb.data_chunk_get_size(chunk) >= MANY_ROWS)
+            workers_add(fetcher, fetch_chunk, &next);
+        else
+            fetch_chunk(&next);
+        taken = take_chunk(reading, chunk, rows, error);
+        duckdb.destroy_data_chunk(&chunk);
+        taken = taken && future_wait(done, error);
+    }
+    workers_free(fetcher);
+    duckdb.destroy_data_chunk(&next.chunk);
+    return taken;
+}
+
 bool query_rows(const DuckSession *session, const char *select, const GPtrArray *names,
                 Leaves leaves, Rows *rows, GError **error) {
     g_auto(Reading) reading = {g_ptr_array_new_with_free_func((GDestroyNotify)shape_free),
@@ -90,10 +131,8 @@ bool query_rows(const DuckSession *session, const char *select, const GPtrArray 
     if (!statement)
         return false;
     DuckResult result = {0};
-    bool runs = duckdb.execute_prepared_streaming(statement, &result) == 0, taken = true;
-    for (DuckChunk *chunk; runs && taken && (chunk = duckdb.fetch_chunk(result));
-         duckdb.destroy_data_chunk(&chunk))
-        taken = take_chunk(&reading, chunk, rows, error);
+    bool runs = duckdb.execute_prepared_streaming(statement, &result) == 0;
+    bool taken = !runs || take_chunks(&reading, &result, rows, error);
     /* A stream that fails just ends. */
     bool whole = taken && ((runs && !duckdb.result_error(&result)) ||
                            duck_failed(duckdb.result_error(&result), error));
