@@ -26,6 +26,7 @@ const Command commands[] = {
                       "A bridge from an SFTP server to a bucket:\n"
                       " hourfs mount in=sftp://feeds@partner.example/outbox \\\n"
                       "     lake=s3://lake /mnt/bridge\n"
+                      " mkdir -p /mnt/bridge/lake/orders\n"
                       " cp /mnt/bridge/in/*.csv /mnt/bridge/lake/orders/"},
 
     {"unmount", FOR_UNMOUNT, command_unmount, 1, 1, "MOUNTPOINT",
@@ -44,7 +45,7 @@ const Command commands[] = {
                     "Only root and the user who mounted it may ask.",
      .failure = "Nothing is mounted there, its daemon has died, or it is another user's.",
      .more_examples = "For the textfile collector of node_exporter:\n"
-                      " hourfs status /mnt/lake --prometheus >lake.tmp && mv lake.tmp lake.prom"},
+                      " hourfs status /mnt/lake --prometheus >lake.tmp; mv lake.tmp lake.prom"},
 
     {"ingest", FOR_INGEST, command_ingest, 2, 2, "SOURCE DEST",
      "land a drop folder's files in hour partitions, each exactly once",
