@@ -138,13 +138,23 @@ static bool wait_for_window(Draft *draft, uint64_t length, GError **error) {
     return false;
 }
 
-/* A twin that cannot be read is no twin: storing the bytes again loses nothing. */
-static void compare_with_twin(Draft *draft, Extent range) {
-    bool equal = false;
-    if (draft->twin && range.end <= draft->twin->size &&
-        content_equals(&draft->content, range, draft->twin_reader, &equal, NULL) && equal)
-        return;
+/* A twin that has gone, or may not be read, is no twin. But a passing fault must not make the same
+ * bytes land twice. */
+static bool do_without_twin(Draft *draft, const GError *failure, GError **error) {
+    int code = error_code(failure);
     set_twin(draft, NULL);
+    return !failure || code == ESTALE || code == ENOENT || code == EACCES ||
+           error_set(error, code, "cannot tell whether it has landed already: %s",
+                     failure->message);
+}
+
+static bool compare_with_twin(Draft *draft, Extent range, GError **error) {
+    bool equal = false;
+    g_autoptr(GError) failure = NULL;
+    return (draft->twin && range.end <= draft->twin->size &&
+            content_equals(&draft->content, range, draft->twin_reader, &equal, &failure) &&
+            equal) ||
+           do_without_twin(draft, failure, error);
 }
 
 static void let_go(Draft *draft, unsigned index) {
@@ -160,9 +170,9 @@ static Future *start_part(Draft *draft, Part part, GError **error) {
         set_state(draft, part.index, PART_SENT);
         return ops_of(draft)->upload_copy(draft->upload, part, content->base);
     }
-    if (!content_fill(content, extent_of(part), error))
+    if (!content_fill(content, extent_of(part), error) ||
+        !compare_with_twin(draft, extent_of(part), error))
         return NULL;
-    compare_with_twin(draft, extent_of(part));
     g_autoptr(Buffer) bytes = buffer_slice(content->bytes, part.offset, part.length);
     set_state(draft, part.index, PART_SENT);
     if (!draft->keep_sent && part.index > 0)
@@ -335,10 +345,13 @@ bool draft_stop_streaming(Draft *draft) {
 }
 
 /* Asked last, because the comparison may have been made long ago or from what was read ahead. */
-static bool twin_remains(Draft *draft) {
+static bool confirm_twin(Draft *draft, GError **error) {
     g_autoptr(Object) present = NULL;
-    return draft->twin && store_stat(draft->transfers->store, draft->twin->key, &present, NULL) &&
-           object_same(present, draft->twin);
+    g_autoptr(GError) failure = NULL;
+    return (draft->twin &&
+            store_stat(draft->transfers->store, draft->twin->key, &present, &failure) &&
+            object_same(present, draft->twin)) ||
+           do_without_twin(draft, failure, error);
 }
 
 Object *draft_commit_stream(Draft *draft, GError **error) {
@@ -350,7 +363,9 @@ Object *draft_commit_stream(Draft *draft, GError **error) {
     for (unsigned i = 0; i < count; i++)
         if (state_of(draft, i) < PART_SENT && !send_part(draft, i, error))
             return NULL;
-    if (twin_remains(draft))
+    if (!confirm_twin(draft, error))
+        return NULL;
+    if (draft->twin)
         return object_ref(draft->twin);
     if (!land_all(draft, error))
         return NULL;
@@ -362,8 +377,9 @@ Object *draft_commit_whole(Draft *draft, const Target *target, Object *twin, GEr
     if (!check_held(draft, all, error) || !content_fill(&draft->content, all, error))
         return NULL;
     set_twin(draft, twin && twin->size == all.end ? twin : NULL);
-    compare_with_twin(draft, all);
-    if (twin_remains(draft))
+    if (!compare_with_twin(draft, all, error) || !confirm_twin(draft, error))
+        return NULL;
+    if (draft->twin)
         return object_ref(draft->twin);
     start_meter(draft, target, true);
     return ops_of(draft)->put(draft->transfers->store, target, draft->content.bytes, error);

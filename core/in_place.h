@@ -6,9 +6,6 @@
 
 #include "core/store.h"
 
-/* What a program that opens a file may be made to wait for. */
-#define SMALL_FILE_BYTES MIB
-
 #define SAME_SIZE UINT64_MAX
 #define SAME_MODE UINT32_MAX
 

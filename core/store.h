@@ -9,6 +9,9 @@
 #include "core/object.h"
 #include "core/traffic.h"
 
+/* What a program that opens a file may be made to wait for. */
+#define SMALL_FILE_BYTES MIB
+
 typedef struct Store Store;
 typedef struct InPlaceOps InPlaceOps;
 

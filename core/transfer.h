@@ -4,8 +4,6 @@
 #include "core/store.h"
 
 #define DEFAULT_PART_BYTES (8 * MIB)
-#define SMALLEST_PART_BYTES (5 * MIB)
-#define LARGEST_PART_BYTES (5 * GIB)
 #define MOST_PARTS 10000
 
 typedef struct {

@@ -262,15 +262,17 @@ void s3_describe_target(S3Call *call, const S3Store *store, const Target *target
         s3_call_header(call, "%s", *header);
 }
 
-Object *s3_find_own_write(const S3Store *store, const Target *target, uint64_t size,
-                          bool impatient) {
+bool s3_find_own_write(const S3Store *store, const Target *target, uint64_t size, bool impatient,
+                       Object **found, GError **error) {
     S3Call *call = s3_store_call(store, "HEAD", target->key);
     call->impatient = impatient;
     g_autoptr(Future) head = s3_call_start(call);
-    if (!future_wait(head, NULL))
-        return NULL;
+    g_autoptr(GError) failure = NULL;
+    if (!future_wait(head, &failure))
+        return error_code(failure) == ENOENT || error_copy(error, failure);
     g_autoptr(Object) object = object_from_head(call, target->key);
     g_autofree char *ours = g_strconcat(FORMAT_VERSION " ", target->token, NULL);
     bool is_ours = g_strcmp0(exchange_header(&call->job.exchange, WRITE_HEADER), ours) == 0;
-    return is_ours && object->size == size ? g_steal_pointer(&object) : NULL;
+    object_assign(found, is_ours && object->size == size ? object : NULL);
+    return true;
 }

@@ -10,7 +10,7 @@ Object *s3_set_mtime(Store *store, const Object *object, int64_t mtime, GError *
 void s3_describe_target(S3Call *call, const S3Store *store, const Target *target);
 /* Makes the call a copy from that version of an object. */
 void s3_describe_source(S3Call *call, const S3Store *store, const Object *source);
-/* The object at the target's key if this very write made it, else NULL. For settling a write whose
- * outcome is in doubt; `impatient` if the server has just been unreachable. */
-Object *s3_find_own_write(const S3Store *store, const Target *target, uint64_t size,
-                          bool impatient);
+/* Sets `found` to the object at the target's key if this very write made it. For settling a write
+ * whose outcome is in doubt; `impatient` if the server has just been unreachable. */
+bool s3_find_own_write(const S3Store *store, const Target *target, uint64_t size, bool impatient,
+                       Object **found, GError **error);

@@ -68,13 +68,19 @@ static Object *publish(const S3Store *store, S3Call *call, const Target *target,
     g_autoptr(GError) failure = NULL;
     Object *object = try_to_publish(store, call, target, size, accepted, &failure);
     int code = error_code(failure);
-    if (object ||
-        (object = s3_find_own_write(store, target, size, code == EIO || code == ETIMEDOUT)))
+    g_autoptr(GError) doubt = NULL;
+    if (!object)
+        s3_find_own_write(store, target, size, code == EIO || code == ETIMEDOUT, &object, &doubt);
+    if (object)
         return object;
-    if (code == ESTALE || code == EBUSY || (code == ENOENT && target->replaces))
-        target_conflict(target, error);
-    else
+    if (code != ESTALE && code != EBUSY && (code != ENOENT || !target->replaces))
         error_copy(error, failure);
+    else if (!doubt)
+        target_conflict(target, error);
+    else /* As a conflict, it would land a second time under the next name. */
+        error_set(error, EIO,
+                  "'%s' is taken, perhaps by this very write, and cannot be looked up: %s",
+                  target->key, doubt->message);
     return NULL;
 }
 

@@ -25,8 +25,9 @@ bool attributes_are_whole(const Attributes *attributes) {
             (attributes->has & HAS_TIMES));
 }
 
-bool attributes_add_type(SftpStore *store, Connection *connection, const char *key,
-                         Attributes *attributes, GError **error) {
+/* Gives a type to attributes that have none. */
+static bool attributes_add_type(SftpStore *store, Connection *connection, const char *key,
+                                Attributes *attributes, GError **error) {
     if (attributes->mode & S_IFMT)
         return true;
     g_autofree char *path = sftp_path(store, key);

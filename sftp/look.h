@@ -7,9 +7,6 @@
 Object *object_from_attributes(const char *key, const Attributes *attributes);
 /* Whether they leave nothing to ask for. */
 bool attributes_are_whole(const Attributes *attributes);
-/* Gives a type to attributes that have none. */
-bool attributes_add_type(SftpStore *store, Connection *connection, const char *key,
-                         Attributes *attributes, GError **error);
 
 /* `type` is FXP_STAT, or FXP_LSTAT for a link itself. */
 Future *look_start(SftpStore *store, Connection *connection, PacketType type, const char *key);

@@ -22,6 +22,7 @@ tools = declare_dependency(
     'json.c',
     'mount.c',
     'mountpoint.c',
+    'option_parser.c',
     'options.c',
     'progress.c',
     'quantity.c',

@@ -83,6 +83,7 @@ typedef struct {
 
 /* The command's option after `last`, or its first for NULL. NULL at the end. */
 const Option *options_next(CommandBit command, const Option *last);
-const Option *options_find(CommandBit command, const char *name);
+/* By its letter if `name` is NULL. */
+const Option *options_find(CommandBit command, const char *name, char letter);
 /* As it is spelt after -o. The caller frees it. */
 char *options_name_in_list(const Option *option);

@@ -211,6 +211,27 @@ def test_w7_a_lost_reply_to_a_success_is_a_success(either, bucket, proxy, size, 
     assert bucket.versions() == [f"{either.at}f"] and bucket.get(f"{either.at}f") == data
 
 
+def test_w7_a_success_that_cannot_be_confirmed_does_not_land_twice(mount, bucket, proxy, sh):
+    mount()
+    proxy.on("PUT", lambda request: proxy.forward(request) and HANG_UP, times=1)
+    proxy.on("HEAD", refusal(400, "ExpiredToken"), times=1)
+    proxy.on("GET", refusal(400, "ExpiredToken"))
+    assert "Input/output error" in sh.fails("echo x >f; cp f $M/")
+    proxy.rule = None
+    sh("cp f $M/")
+    assert len(bucket.versions()) == 1
+
+
+@pytest.mark.parametrize("size", [100, 9 * MIB])
+def test_t5_a_repeat_that_cannot_be_compared_does_not_land_twice(mount, bucket, proxy, size):
+    m = mount("--retry-timeout=0")
+    (m / "f").write_bytes(bytes(size))
+    proxy.on("GET", refusal(500, "InternalError"))
+    with pytest.raises(OSError):
+        (m / "f").write_bytes(bytes(size))
+    assert len(bucket.versions()) == 1 and "whether it has landed already" in m.log
+
+
 def test_w7_somebody_elses_object_is_not_taken_for_our_success(plain, bucket, proxy):
     def lose_the_upload(request):
         bucket.put("f", bytes(9 * MIB))

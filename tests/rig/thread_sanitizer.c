@@ -10,14 +10,19 @@ void __wrap_g_atomic_rc_box_release_full(void *box, GDestroyNotify clear);
 
 static _Thread_local GDestroyNotify next_clear;
 
+/* Not the box itself, where a mutex may lie. */
+static void *count_of(void *box) {
+    return (char *)box - sizeof(void *);
+}
+
 static void clear_after_the_others(void *box) {
     GDestroyNotify clear = next_clear;
-    __tsan_acquire(box);
+    __tsan_acquire(count_of(box));
     clear(box);
 }
 
 void __wrap_g_atomic_rc_box_release_full(void *box, GDestroyNotify clear) {
-    __tsan_release(box);
+    __tsan_release(count_of(box));
     next_clear = clear;
     __real_g_atomic_rc_box_release_full(box, clear_after_the_others);
 }

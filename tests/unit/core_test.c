@@ -66,7 +66,7 @@ static void growing_parts_hold_5_tib(void) {
     for (unsigned index = 0; index < MOST_PARTS; index++) {
         Part part = part_plan_get(plan, index);
         g_assert_cmpuint(part.offset, ==, offset);
-        g_assert_cmpuint(part.length, <=, LARGEST_PART_BYTES);
+        g_assert_cmpuint(part.length, <=, 5 * GIB);
         g_assert_cmpuint(part_plan_index(plan, offset), ==, index);
         offset += part.length;
         g_assert_cmpuint(part_plan_index(plan, offset - 1), ==, index);

@@ -6,7 +6,7 @@
 #include "tests/unit/support.h"
 #include "tools/source.h"
 
-#define PART_BYTES SMALLEST_PART_BYTES
+#define PART_BYTES (5 * MIB)
 
 static Store *store;
 static Budget *budget;

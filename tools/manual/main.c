@@ -59,7 +59,7 @@ static void add_option(GString *page, const Option *option, bool in_list) {
 static void add_surroundings(GString *page, const char *title, const Surrounding *rows,
                              CommandBit command) {
     for (; rows->name; rows++) {
-        if (rows->option && !options_find(command, rows->option))
+        if (rows->option && !options_find(command, rows->option, 0))
             continue;
         if (title)
             roff_section(page, g_steal_pointer(&title), NULL);
@@ -95,7 +95,7 @@ static GString *command_page(const Command *command, const char *name) {
     g_autofree char *synopsis =
         g_strdup_printf("hourfs %s [OPTION...] %s", command->name, command->arguments);
     GString *page = begin(name, 1, command, synopsis);
-    roff_section(page, "OPTIONS", options_find(command->bit, "memory") ? UNITS : NULL);
+    roff_section(page, "OPTIONS", options_find(command->bit, "memory", 0) ? UNITS : NULL);
     for (const Option *option = NULL; (option = options_next(command->bit, option));)
         add_option(page, option, false);
     if (command->bit == FOR_MOUNT)
