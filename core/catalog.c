@@ -37,6 +37,8 @@ static bool apply_change(void *owner, NameTable *table, const char *path, const 
     bool is_deeper = is_folder && path[length + 1];
     /* A store that has modes lists its folders themselves. */
     bool has_own_row = item && item->mode;
+    if (!*path && item)
+        name_table_notes(table)->marked = true;
     if (!*path || (is_deeper && (!item || has_own_row)))
         return true;
     if (!key_segment_is_usable(path, length)) {
@@ -284,6 +286,15 @@ bool catalog_find(Catalog *catalog, const char *folder, const char *name, Object
         folder_cache_forget(catalog->cache, folder);
         limit = MAX(rows, PAGE_KEYS) * 8;
     }
+}
+
+bool catalog_knows_as_absent(Catalog *catalog, const char *folder) {
+    g_autoptr(NameTable) table = folder_cache_peek(catalog->cache, folder);
+    const TableNotes *notes = table ? name_table_notes(table) : NULL;
+    if (!notes || !notes->enumerated || notes->marked || catalog->store->real_folders)
+        return false;
+    g_autoptr(GPtrArray) rows = name_table_range(table, "", 1, true);
+    return rows->len == 0;
 }
 
 GPtrArray *catalog_following(Catalog *catalog, const char *key, size_t limit) {

@@ -26,3 +26,5 @@ GPtrArray *catalog_following(Catalog *catalog, const char *key, size_t limit);
 /* Shows the files of a recursive listing from what is cached, and tells until when that holds.
  * Fails, perhaps halfway, if some of it is not cached or it is larger than the listing's limit. */
 bool catalog_recall(Catalog *catalog, const Listing *listing, double *expires);
+/* Whether a folder was read through, and has nothing left in it, not even a marker. */
+bool catalog_knows_as_absent(Catalog *catalog, const char *folder);

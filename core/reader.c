@@ -12,6 +12,10 @@
 #define SMALLEST_RANGE MIB
 #define LARGEST_RANGE (8 * MIB)
 #define RANGES_IN_WINDOW 16
+/* From a server that answers this soon, a short read gains less by many ranges than their fresh
+ * memory costs. */
+#define NEAR_SECONDS 0.008
+#define NEAR_RANGES 4
 /* One read of a program can reach us as several that adjoin, which is no sequence yet. */
 #define LARGE_READ_BYTES (MIB + 256 * KIB)
 /* The kernel's own read-ahead requests overtake each other by up to this much. */
@@ -29,7 +33,8 @@ typedef struct {
 typedef struct {
     GQueue ranges;
     uint64_t origin, start, end;
-    uint64_t run; /* bytes read from it */
+    uint64_t run;         /* bytes read from it */
+    uint64_t run_at_wait; /* when its reader last had to wait */
     uint64_t last_use;
 } Stream;
 
@@ -44,7 +49,7 @@ struct Reader {
     Object *object;
     Stream streams[STREAMS];
     uint64_t uses;
-    bool reads_all;
+    bool reads_all, is_near;
 };
 
 static void range_clear(void *data) {
@@ -128,20 +133,21 @@ static void drop_passed_locked(Stream *stream, uint64_t offset) {
     }
 }
 
-/* In proportion to what was read in sequence. Whoever starts at the top usually reads it all. */
+/* In proportion to what was read in sequence. Whoever starts at the top usually reads it all.
+ * Once the reader no longer waits, more would only cost memory. */
 static uint64_t bytes_to_fetch_ahead(const Reader *reader, const Stream *stream) {
     if (stream->origin == 0 && reader->reads_all)
         return UINT64_MAX;
     if (stream->origin == 0)
-        return stream->run >= FIRST_BYTES ? stream->run * 16 : 0;
+        return stream->run >= FIRST_BYTES ? MAX(stream->run_at_wait, FIRST_BYTES) * 16 : 0;
     return stream->run > LARGE_READ_BYTES ? (stream->run - LARGE_READ_BYTES) * 2 : 0;
 }
 
 /* Short ranges come first, so that the reader has something while the long ones arrive. Each ends
  * on a multiple of its size, as the parts and blocks that a server has to read for it do. */
-static uint64_t next_range_length(const Stream *stream, uint64_t longest) {
+static uint64_t next_range_length(const Stream *stream, uint64_t longest, unsigned ranges) {
     uint64_t size = SMALLEST_RANGE;
-    while (size * 2 <= MIN(longest, (stream->end - stream->origin) / 4))
+    while (size * 2 <= MIN(longest, (stream->end - stream->origin) * 4 / ranges))
         size *= 2;
     return size - stream->end % size;
 }
@@ -150,10 +156,12 @@ static void fetch_ahead_locked(Reader *reader, Stream *stream, uint64_t position
     const Transfers *transfers = reader->transfers;
     uint64_t memory = budget_size(transfers->budget);
     uint64_t window = MIN(bytes_to_fetch_ahead(reader, stream), memory / 3 * 2);
-    uint64_t longest = CLAMP(window / RANGES_IN_WINDOW, SMALLEST_RANGE, LARGEST_RANGE);
-    window = MIN(window, longest * transfers->concurrency);
+    bool needs_few = reader->is_near && stream->run < memory;
+    unsigned ranges = needs_few ? NEAR_RANGES : RANGES_IN_WINDOW;
+    uint64_t longest = CLAMP(window / ranges, SMALLEST_RANGE, LARGEST_RANGE);
+    window = MIN(window, longest * MIN(transfers->concurrency, needs_few ? ranges : UINT_MAX));
     while (stream->end < reader->object->size) {
-        uint64_t length = next_range_length(stream, longest);
+        uint64_t length = next_range_length(stream, longest, ranges);
         /* A quarter of the memory is left for writers and for reads that somebody waits on. */
         if (stream->end + length > position + window ||
             budget_available(transfers->budget) < memory / 4 + length ||
@@ -170,14 +178,17 @@ static GPtrArray *plan_read(Reader *reader, uint64_t offset, uint64_t end, GErro
     if (end > stream->end && !extend_locked(reader, stream, end - stream->end, error))
         return NULL;
     stream->run += end - offset;
-    fetch_ahead_locked(reader, stream, end);
 
     GPtrArray *ranges = g_ptr_array_new_with_free_func(range_unref);
     for (const GList *link = stream->ranges.head; link; link = link->next) {
         Range *range = link->data;
-        if (range->start < end && range->end > offset)
-            g_ptr_array_add(ranges, g_atomic_rc_box_acquire(range));
+        if (range->start >= end || range->end <= offset)
+            continue;
+        g_ptr_array_add(ranges, g_atomic_rc_box_acquire(range));
+        if (!future_is_done(range->fetched))
+            stream->run_at_wait = stream->run;
     }
+    fetch_ahead_locked(reader, stream, end);
     return ranges;
 }
 
@@ -218,7 +229,9 @@ bool reader_verify(Reader *reader, bool reads_all, GError **error) {
     reader->reads_all = reads_all;
     fetch_ahead_locked(reader, stream, 0);
     Range *first = g_atomic_rc_box_acquire(g_queue_peek_head(&stream->ranges));
+    double began = clock_now();
     bool is_there = wait_for(reader, first, 0, error);
+    reader->is_near = !object->opened && clock_now() < began + NEAR_SECONDS;
     range_unref(first);
     return is_there;
 }

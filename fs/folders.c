@@ -97,9 +97,9 @@ bool folders_remove(Folders *folders, const char *folder, GError **error) {
     Fs *fs = folders->fs;
     Store *store = fs->lake->store;
     LOCKED(&folders->marking);
-    FolderState state = FOLDER_OCCUPIED;
+    FolderState state = has_unstored_content(folders, folder) ? FOLDER_OCCUPIED : FOLDER_ABSENT;
     if (!store->ops->check_key(store, folder, error) ||
-        (!has_unstored_content(folders, folder) &&
+        (state == FOLDER_ABSENT && !catalog_knows_as_absent(fs->lake->catalog, folder) &&
          !store_probe_folder(store, folder, &state, error)))
         return false;
     if (state == FOLDER_OCCUPIED)

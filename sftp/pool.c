@@ -13,6 +13,9 @@
 #define BUSY_BYTES MIB
 /* ssh decrypts on a third of libssh2's CPU time, but its small window needs a server this near. */
 #define NEAR_SECONDS 0.004
+#define LIBRARY_COST 3
+/* A login costs both sides more than it gains a short transfer from a near server. */
+#define NEAR_BUSY_SECONDS 0.4
 #define SHORTEST_PATIENCE 3.0
 #define LONGEST_PATIENCE 30.0
 /* How long a refusal of keys, or of one more connection, is taken to hold. */
@@ -28,6 +31,7 @@ struct Pool {
     Traffic traffic;
     double retry_seconds;
     unsigned most;
+    bool lasts; /* it serves a mount */
     atomic_bool needs_ssh, is_openssh, needs_secret;
     atomic_uint hang_ups;            /* on the password since it last got in */
     _Atomic uint64_t accepted_stamp; /* of the credentials that last got in */
@@ -35,9 +39,11 @@ struct Pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     GPtrArray *connections, *dials;
+    const Connection *dear; /* the first, through libssh2, where ssh does better */
     bool stopped, takes_several;
     unsigned fewer; /* the most that the server has allowed, until `fewer_until` */
     double fewer_until, last_login;
+    double busy_since, last_busy;
 
     GError *failure; /* of the last dial that left the pool empty */
     unsigned failures;
@@ -64,6 +70,7 @@ Pool *pool_new(Account *account, const SftpOptions *options) {
                    .diallers = workers_new("dial", options->connections),
                    .retry_seconds = options->retry_seconds,
                    .most = options->connections,
+                   .lasts = !options->opens_once,
                    .needs_ssh = account->own_command,
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER,
@@ -178,6 +185,8 @@ static void prune_locked(Pool *pool) {
     for (unsigned i = before; i-- > 0;)
         if (connection_is_cut(pool->connections->pdata[i]))
             g_ptr_array_remove_index(pool->connections, i);
+    if (!g_ptr_array_find(pool->connections, pool->dear, NULL))
+        pool->dear = NULL;
     bool after_login = pool->dials->len > 0 ||
                        (before > 1 && clock_now() < pool->last_login + DISPLACEMENT_SECONDS);
     if (pool->connections->len < before && after_login)
@@ -234,10 +243,14 @@ static void run_dial(void *data) {
     pthread_cond_broadcast(&pool->changed);
 }
 
+static bool prefers_ssh_locked(const Pool *pool) {
+    return !pool->needs_secret && pool->connections->len > 0 &&
+           connection_round_trip(pool->connections->pdata[0]) < NEAR_SECONDS;
+}
+
 static void dial_locked(Pool *pool) {
     Job *job = g_memdup2(&(Job){pool, dial_for(pool)}, sizeof(Job));
-    job->dial.prefers_ssh = !pool->needs_secret && pool->connections->len > 0 &&
-                            connection_round_trip(pool->connections->pdata[0]) < NEAR_SECONDS;
+    job->dial.prefers_ssh = prefers_ssh_locked(pool);
     g_ptr_array_add(pool->dials, &job->dial);
     workers_add(pool->diallers, run_dial, job);
 }
@@ -252,23 +265,36 @@ bool pool_start(Pool *pool, GError **error) {
         return error_prefix(error, "cannot connect to %s: ", pool->account->label);
     LOCKED(&pool->lock);
     add_locked(pool, connection);
+    pool->dear = !pool->needs_ssh && prefers_ssh_locked(pool) ? connection : NULL;
+    if (pool->dear && pool->lasts && pool->is_openssh && pool->most > 1)
+        dial_locked(pool);
     return true;
 }
 
 /* One more at first, in case the server, or the credential, is good for only one. */
 static void grow_locked(Pool *pool) {
-    unsigned most = clock_now() < pool->fewer_until ? pool->fewer : pool->most;
+    double now = clock_now();
+    pool->busy_since = now < pool->last_busy + NEAR_BUSY_SECONDS ? pool->busy_since : now;
+    pool->last_busy = now;
+    if (pool->dear && pool->connections->len > 1 && now < pool->busy_since + NEAR_BUSY_SECONDS)
+        return;
+    unsigned most = now < pool->fewer_until ? pool->fewer : pool->most;
     if (!pool->takes_several || pool->needs_secret)
         most = MIN(most, pool->connections->len + 1);
     while (pool->connections->len + pool->dials->len < most)
         dial_locked(pool);
 }
 
+static uint64_t cost_locked(const Pool *pool, Connection *connection) {
+    uint64_t load = connection_load(connection);
+    return connection == pool->dear ? (load + BUSY_BYTES) * LIBRARY_COST : load;
+}
+
 static Connection *choose_locked(Pool *pool) {
     prune_locked(pool);
     Connection *best = NULL;
     for (unsigned i = 0; i < pool->connections->len; i++)
-        if (!best || connection_load(pool->connections->pdata[i]) < connection_load(best))
+        if (!best || cost_locked(pool, pool->connections->pdata[i]) < cost_locked(pool, best))
             best = pool->connections->pdata[i];
     if (best && connection_load(best) >= BUSY_BYTES)
         grow_locked(pool);

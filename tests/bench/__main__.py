@@ -1,6 +1,7 @@
 import argparse
 import contextlib
 import fnmatch
+import math
 import os
 import statistics
 import subprocess
@@ -11,14 +12,15 @@ from rig.common import MIB
 from rig.minio import Minio
 
 from . import sftp_rows, ingest_rows, sct_rows, watch_rows, chores  # noqa: F401
-from .contenders import Result
+from .contenders import Result, is_peer
 from .rows import ROWS
 from .site import LONGEST_RUN_SECONDS, Site, link
 
-# A peer is cut off after so many seconds, once it has also taken so many times as long as hourfs.
+# A peer is cut off after so many seconds, once it has also taken so many times as long as hourfs,
+# or longer than a peer before it.
 HOPELESS_SECONDS, HOPELESS_FACTOR = 20, 6
 # A contender that has had this long is not run again.
-ENOUGH_SECONDS = 9
+ENOUGH_SECONDS = 6
 
 
 def parse_arguments():
@@ -42,17 +44,23 @@ def parse_arguments():
     return arguments
 
 
+def patience_with(name, results):
+    if name.startswith("hourfs") or not results.get("hourfs"):
+        return LONGEST_RUN_SECONDS
+    limits = [HOPELESS_FACTOR * results["hourfs"][0].seconds]
+    limits += [done[0].seconds for peer, done in results.items() if done and is_peer(peer)]
+    return max(HOPELESS_SECONDS, math.ceil(min(limits)))
+
+
 def measure(site, contenders, runs):
     """Contenders take turns, so that a slow minute of the machine falls on all of them."""
     results = {name: [] for name in contenders}
     for _ in range(runs):
         for name, run in contenders.items():
-            done, ours = results[name], results.get("hourfs")
+            done = results[name]
             if sum(result.seconds for result in done) > ENOUGH_SECONDS:
                 continue
-            site.patience = LONGEST_RUN_SECONDS
-            if ours and not name.startswith("hourfs"):
-                site.patience = max(HOPELESS_SECONDS, round(HOPELESS_FACTOR * ours[0].seconds))
+            site.patience = patience_with(name, results)
             try:
                 done.append(run())
             except subprocess.TimeoutExpired as late:
@@ -74,6 +82,7 @@ def show(row, site, results):
             "" if result.cpu is None else f"{result.cpu:.2f}",
             f"{result.memory / MIB:.0f}" if result.memory else "",
             result.requests or "",
+            "" if result.busy is None else f"{max(result.busy, 0):.0%}",
             f"{more}{seconds / ours.seconds:.2f}x" if compared else "",
             f"{result.cpu / ours.cpu:.1f}x" if compared and result.cpu and ours.cpu else "",
         ]
@@ -108,7 +117,18 @@ def run_rows(arguments, server, scratch):
 def main():
     arguments = parse_arguments()
     print(f"{os.cpu_count()} cores, median of up to {arguments.runs}. Ratios are peer / hourfs.")
-    print_line("row", "profile", "contender", "wall s", "CPU s", "MiB", "requests", "wall", "CPU")
+    print_line(
+        "row",
+        "profile",
+        "contender",
+        "wall s",
+        "CPU s",
+        "MiB",
+        "requests",
+        "machine",
+        "wall",
+        "CPU",
+    )
     flags = [] if arguments.md5 else ["--no-compat"]
     with tempfile.TemporaryDirectory(prefix="hourfs-bench-", dir=arguments.dir) as scratch:
         for scheme in [arguments.scheme] if arguments.scheme else ["http", "https"]:

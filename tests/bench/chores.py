@@ -139,7 +139,7 @@ CHORES = [
     Chore("du", "du of those", "wan", deep_tree, "test $(du -a $M/top | wc -l) = 181"),
     Chore("rm", "rm -r of those", "wan", deep_tree, "rm -r $M/top", "away"),
     Chore("writers", "32 writers of 20 MiB at once", "wan", sized(32, 20 * MIB), AT_ONCE, "in"),
-    Chore("swarm", "640 files of 16 KiB, 32 at once", "wan", sized(640, 16 * KIB), AT_ONCE, "in"),
+    Chore("swarm", "160 files of 16 KiB, 32 at once", "wan", sized(160, 16 * KIB), AT_ONCE, "in"),
     *(
         Chore(name, f"100 MiB in writes of {size} bytes", "lan", sized(1, 100 * MIB), script, "in")
         for name, size in [("4k-write", 4096), ("odd-write", 100_003)]

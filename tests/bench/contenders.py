@@ -20,6 +20,7 @@ class Result:
     cpu: float = None
     memory: int = None
     requests: int = None
+    busy: float = None
     cut_off: bool = False
 
 
@@ -54,6 +55,11 @@ def s3fs(site, bucket, path, extra):
 MOUNTS = {"hourfs": hourfs, "rclone": rclone, "s3fs": s3fs}
 
 
+def is_peer(name):
+    """The others are ways to run hourfs, and yardsticks that do only part of the work."""
+    return not name.startswith(("hourfs", "bare", "script"))
+
+
 def cpu_seconds(pid):
     """With those of the programs that it runs, such as ssh."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -62,6 +68,21 @@ def cpu_seconds(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             seconds += sum(map(cpu_seconds, listing.read_text().split()))
     return seconds
+
+
+class Stopwatch:
+    """Also tells what share of all cores was in use, by anybody."""
+
+    def __init__(self):
+        self.idle, self.start = self._idle_seconds(), time.perf_counter()
+
+    @staticmethod
+    def _idle_seconds():
+        return float(Path("/proc/uptime").read_text().split()[1])
+
+    def stop(self):
+        seconds = time.perf_counter() - self.start
+        return seconds, 1 - (self._idle_seconds() - self.idle) / seconds / os.cpu_count()
 
 
 class Mounted:
@@ -80,15 +101,17 @@ class Mounted:
 
     def time(self, script, then=None):
         requests, cpu = self.site.requests(), cpu_seconds(self.daemon.pid)
-        start = time.perf_counter()
+        stopwatch = Stopwatch()
         self.run(script)
         if then:
             then()
+        seconds, busy = stopwatch.stop()
         return Result(
-            time.perf_counter() - start,
+            seconds,
             cpu_seconds(self.daemon.pid) - cpu,
             peak_memory(self.daemon.pid),
             self.site.requests() - requests,
+            busy,
         )
 
 
@@ -102,7 +125,7 @@ def environment(site, program_path):
 
 
 @contextlib.contextmanager
-def mounted_by(site, command_for):
+def mounted_by(site, command_for, settle=0.5):
     with tempfile.TemporaryDirectory(dir=site.scratch) as folder:
         path = Path(folder, "mount")
         path.mkdir()
@@ -112,15 +135,15 @@ def mounted_by(site, command_for):
                 wait_until(lambda: is_mounted(path) or daemon.poll() is not None, command[0])
                 assert daemon.poll() is None, f"{command[0]} did not mount"
                 os.stat(path)
-                time.sleep(0.1)
+                time.sleep(settle)
                 yield Mounted(site, path, daemon)
             finally:
                 daemon.kill()
                 subprocess.run(["fusermount3", "-uzq", path])
 
 
-def mounted(name, site, bucket, extra=()):
-    return mounted_by(site, lambda path: MOUNTS[name](site, bucket, path, extra))
+def mounted(name, site, bucket, extra=(), **more):
+    return mounted_by(site, lambda path: MOUNTS[name](site, bucket, path, extra), **more)
 
 
 def time_command(site, name, *arguments, stdout=subprocess.DEVNULL, cwd=None):
@@ -128,15 +151,15 @@ def time_command(site, name, *arguments, stdout=subprocess.DEVNULL, cwd=None):
     with tempfile.NamedTemporaryFile("r") as usage:
         command = [program("time"), "-f", "%U %S %M", "-o", usage.name]
         command += ["timeout", str(site.patience), program(name)]
-        requests, start = site.requests(), time.perf_counter()
+        requests, stopwatch = site.requests(), Stopwatch()
         options = {"env": environment(site, name), "stdout": stdout, "cwd": cwd}
         run = subprocess.run([*command, *map(str, arguments)], stderr=subprocess.PIPE, **options)
-        seconds = time.perf_counter() - start
+        seconds, busy = stopwatch.stop()
         if run.returncode == TIMED_OUT:
             raise subprocess.TimeoutExpired(name, site.patience)
         assert run.returncode == 0, run.stderr
         user, system, kibibytes = map(float, usage.read().split())
-    return Result(seconds, user + system, kibibytes * 1024, site.requests() - requests)
+    return Result(seconds, user + system, kibibytes * 1024, site.requests() - requests, busy)
 
 
 def time_s5cmd(site, *arguments):

@@ -2,12 +2,10 @@
 written is checked through an independent client, outside the timing."""
 
 import functools
-import http.client
 import os
 import random
 import shutil
 import time
-import urllib.parse
 import zlib
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -16,8 +14,8 @@ from rig.common import GIB, KIB, MIB, wait_until
 from rig.listing_mock import ListingMock
 from rig.proxy import Proxy
 
-from .contenders import MOUNTS, Result, mounted, time_s5cmd
-from .site import link
+from .contenders import MOUNTS, Result, mounted, time_command, time_s5cmd
+from .site import Site, link
 
 SMALL_BYTES = 16 * KIB
 ROWS = []
@@ -115,6 +113,27 @@ def copy_small(site, tool, source):
     return copy_in(site, f"{tool} {source}", lambda bucket: check_small(bucket, source))
 
 
+def time_curl(site, bucket, call, requests, at_once):
+    """Signed beforehand and made by curl, with no mount and no checksum: what the server, the link
+    and the machine allow any client. Each request is a key, and a line of curl's options."""
+    lines = []
+    for key, option in requests:
+        url = bucket.client.generate_presigned_url(call, {"Bucket": bucket.name, "Key": key})
+        lines += ["next", f'url = "{url}"', f'connect-to = "::127.0.0.1:{site.port}"', option]
+        lines += ["output = /dev/null", "fail", 'header = "Expect:"', "http1.1"]
+    (config := site.scratch / "curl.conf").write_text("\n".join(lines[1:]))
+    parallel = ["--parallel", "--parallel-immediate", "--parallel-max", at_once]
+    return time_command(site, "curl", "--silent", "--fail-early", *parallel, "--config", config)
+
+
+def bare_puts(site, source, at_once):
+    bucket = site.server.bucket()
+    requests = [(path.name, f"upload-file = {path}") for path in source.iterdir()]
+    result = time_curl(site, bucket, "put_object", requests, at_once)
+    check_small(bucket, source)
+    return result
+
+
 @row("P1", "cp 1 GiB in", "lan", "wan", https=True)
 def cp_large(site):
     def s5cmd():
@@ -151,28 +170,7 @@ def rsync_large(site):
 def cp_small(site):
     source = small_files(site.scratch, 200)
 
-    def bare_puts():
-        bucket = site.server.bucket()
-        uploads = []
-        for path in source.iterdir():
-            object_id = {"Bucket": bucket.name, "Key": path.name}
-            url = urllib.parse.urlsplit(
-                bucket.client.generate_presigned_url("put_object", object_id)
-            )
-            uploads.append((f"{url.path}?{url.query}", path.read_bytes(), {"Host": url.netloc}))
-        if site.tls:
-            connection = http.client.HTTPSConnection("127.0.0.1", site.port, context=site.tls)
-        else:
-            connection = http.client.HTTPConnection("127.0.0.1", site.port)
-        start = time.perf_counter()
-        for upload in uploads:
-            connection.request("PUT", *upload)
-            connection.getresponse().read()
-        seconds = time.perf_counter() - start
-        check_small(bucket, source)
-        return Result(seconds, requests=len(uploads))
-
-    return {**copy_small(site, "cp -r", source), "bare PUTs": bare_puts}
+    return {**copy_small(site, "cp -r", source), "bare curl": lambda: bare_puts(site, source, 1)}
 
 
 @row("P4", "rsync -a 200 files of 16 KiB in", "wan")
@@ -236,13 +234,17 @@ def write_behind(site):
         shutil.rmtree(journal, ignore_errors=True)
         return result
 
-    return {name: functools.partial(run, name) for name in options}
+    mounts = {name: functools.partial(run, name) for name in options}
+    return {**mounts, "bare curl": lambda: bare_puts(site, source, 64)}
 
 
 @functools.cache
 def bucket_with_large_file(server, scratch):
     bucket = server.bucket()
-    bucket.client.upload_file(str(large_file(scratch)[0]), bucket.name, "large.bin")
+    # By hourfs, so that it has a checksum for hourfs to check.
+    near = Site(server, "lan", server.port, scratch)
+    with mounted("hourfs", near, bucket.name, ["--partition=none"]) as mount:
+        mount.run(f"cp {large_file(scratch)[0]} $M/")
     return bucket
 
 
@@ -263,12 +265,17 @@ def read_large(site, reader):
 
 @row("P6", "read 1 GiB with cat", "lan", "wan", https=True)
 def cat_large(site):
-    url = f"{bucket_with_large_file(site.server, site.scratch).url}/large.bin"
+    bucket = bucket_with_large_file(site.server, site.scratch)
+    url = f"{bucket.url}/large.bin"
+    ranges = [("large.bin", f"range = {at}-{at + 8 * MIB - 1}") for at in range(0, GIB, 8 * MIB)]
+
+    def curl():
+        return time_curl(site, bucket, "get_object", ranges, 32)
 
     def s5cmd():
         return time_s5cmd(site, "cat", "-c", 16, "-p", 8, url)
 
-    return {**read_large(site, "cat"), "s5cmd": s5cmd}
+    return {**read_large(site, "cat"), "s5cmd": s5cmd, "bare curl": curl}
 
 
 @row("P6-wc", "read 1 GiB with wc -l, in small reads through the page cache", "wan")

@@ -21,8 +21,9 @@ def stored_export(server, scratch, tables):
     export, bucket = Export(scratch / f"export-{tables}"), server.bucket()
     for number in range(tables):
         export.task("sales", f"table_{number}", chunks=4, agent=f"agent-{number % 4}/run")
-    near = Site(server, "lan", server.port, scratch)
-    time_s5cmd(near, "cp", f"{export.top}/", f"{bucket.url}/export/")
+    time_s5cmd(
+        Site(server, "lan", server.port, scratch), "cp", f"{export.top}/", f"{bucket.url}/export/"
+    )
     read = [key for key in export.files() if key.endswith(".manifest") or len(Path(key).name) == 41]
     return bucket, sorted(read)
 
@@ -69,7 +70,7 @@ def converters(site, tables):
         for commands in (gets, puts):
             Path(folder, "commands").write_text("\n".join(commands))
             steps.append(time_s5cmd(site, "--numworkers", 64, "run", f"{folder}/commands"))
-        seconds, cpu, memory, requests, _ = zip(*(vars(step).values() for step in steps))
+        seconds, cpu, memory, requests, *_ = zip(*(vars(step).values() for step in steps))
         return Result(sum(seconds), sum(cpu), max(memory), sum(requests))
 
     def script():
@@ -105,7 +106,8 @@ def walkers(site, script):
 
     def run(name):
         extra = ["--vfs-refresh", "--fast-list"] if name == "rclone" else []
-        with mounted(name, site, bucket.name, extra) as mount:
+        # rclone starts that listing as it mounts.
+        with mounted(name, site, bucket.name, extra, settle=0) as mount:
             return mount.time(script)
 
     return each_mount(run)
