@@ -162,7 +162,10 @@ static NameTable *list_flat(Catalog *catalog, const char *folder, Load *load) {
         return NULL;
     g_autoptr(GHashTable) tables =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)name_table_unref);
-    g_hash_table_insert(tables, g_strdup(folder), name_table_new());
+    NameTable *first = name_table_new();
+    /* The listing starts just after where its marker would be. */
+    name_table_notes(first)->marked = true;
+    g_hash_table_insert(tables, g_strdup(folder), first);
     listing.prefix = root;
     listing.data = &(Tree){strlen(root), tables};
     if (!catalog->store->ops->list(catalog->store, &listing, NULL))
@@ -176,7 +179,7 @@ static NameTable *list_flat(Catalog *catalog, const char *folder, Load *load) {
     bool whole = covers(&listing, folder, folder);
     g_free(listing.stopped_at);
     prolong_walk(catalog);
-    return whole ? name_table_ref(g_hash_table_lookup(tables, folder)) : NULL;
+    return whole ? name_table_ref(first) : NULL;
 }
 
 static bool is_in_walk(Catalog *catalog, const char *folder) {

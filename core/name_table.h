@@ -31,7 +31,7 @@ typedef struct {
     atomic_bool partial;    /* the folder has more names than these */
     atomic_uint misses;     /* names that had to be asked for, because it is partial */
     atomic_bool enumerated; /* somebody has read through it */
-    atomic_bool marked;     /* the folder has an object of its own, or has had */
+    atomic_bool marked;     /* the folder may have an object of its own */
     atomic_uint subfolders_listed;
     atomic_bool scouted;    /* its subfolders were put in line to be listed ahead */
     _Atomic double expires; /* by clock_now; 0 until it is cached, unless its loader knows better */

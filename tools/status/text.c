@@ -26,10 +26,11 @@ static void show_transfer(const cJSON *transfer) {
     g_autofree char *done = bytes_in(transfer, "done_bytes");
     g_autofree char *size = bytes_in(transfer, "size_bytes");
     g_autofree char *rate = bytes_in(transfer, "bytes_per_second");
+    uint64_t whole = count_in(transfer, "size_bytes");
     g_autofree char *share =
         cJSON_IsTrue(cJSON_GetObjectItem(transfer, "size_is_final"))
-            ? g_strdup_printf("(%" PRIu64 "%%)", count_in(transfer, "done_bytes") * 100 /
-                                                     MAX(count_in(transfer, "size_bytes"), 1))
+            ? g_strdup_printf("(%" PRIu64 "%%)",
+                              count_in(transfer, "done_bytes") * 100 / MAX(whole, 1))
             : g_strdup("so far");
     log_output("  %-9s %s: %s of %s %s, %s/s", text_in(transfer, "direction"),
                text_in(transfer, "url"), done, size, share, rate);
