@@ -37,11 +37,12 @@ static bool apply_change(void *owner, NameTable *table, const char *path, const 
     bool is_deeper = is_folder && path[length + 1];
     /* A store that has modes lists its folders themselves. */
     bool has_own_row = item && item->mode;
-    if (!*path && item)
-        name_table_notes(table)->marked = true;
+    bool is_usable = key_segment_is_usable(path, length);
+    if (item && !is_usable)
+        name_table_notes(table)->has_unlisted = true;
     if (!*path || (is_deeper && (!item || has_own_row)))
         return true;
-    if (!key_segment_is_usable(path, length)) {
+    if (!is_usable) {
         log_warning("the key '%s' is not shown, because it cannot be a path",
                     item ? item->key : path);
         return true;
@@ -164,7 +165,7 @@ static NameTable *list_flat(Catalog *catalog, const char *folder, Load *load) {
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)name_table_unref);
     NameTable *first = name_table_new();
     /* The listing starts just after where its marker would be. */
-    name_table_notes(first)->marked = true;
+    name_table_notes(first)->has_unlisted = true;
     g_hash_table_insert(tables, g_strdup(folder), first);
     listing.prefix = root;
     listing.data = &(Tree){strlen(root), tables};
@@ -294,7 +295,7 @@ bool catalog_find(Catalog *catalog, const char *folder, const char *name, Object
 bool catalog_knows_as_absent(Catalog *catalog, const char *folder) {
     g_autoptr(NameTable) table = folder_cache_peek(catalog->cache, folder);
     const TableNotes *notes = table ? name_table_notes(table) : NULL;
-    if (!notes || !notes->enumerated || notes->marked || catalog->store->real_folders)
+    if (!notes || !notes->enumerated || notes->has_unlisted || catalog->store->real_folders)
         return false;
     g_autoptr(GPtrArray) rows = name_table_range(table, "", 1, true);
     return rows->len == 0;

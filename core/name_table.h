@@ -28,10 +28,10 @@ typedef struct Row {
 
 /* What the owner of a table notes about it. */
 typedef struct {
-    atomic_bool partial;    /* the folder has more names than these */
-    atomic_uint misses;     /* names that had to be asked for, because it is partial */
-    atomic_bool enumerated; /* somebody has read through it */
-    atomic_bool marked;     /* the folder may have an object of its own */
+    atomic_bool partial;      /* the folder has more names than these */
+    atomic_uint misses;       /* names that had to be asked for, because it is partial */
+    atomic_bool enumerated;   /* somebody has read through it */
+    atomic_bool has_unlisted; /* there may be a marker, or a key that cannot be a name */
     atomic_uint subfolders_listed;
     atomic_bool scouted;    /* its subfolders were put in line to be listed ahead */
     _Atomic double expires; /* by clock_now; 0 until it is cached, unless its loader knows better */

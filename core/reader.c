@@ -240,10 +240,6 @@ uint64_t reader_size(const Reader *reader) {
     return reader->size;
 }
 
-bool reader_is_damaged(const Reader *reader) {
-    return reader->tally && tally_has_failed(reader->tally);
-}
-
 static Object *object_of(Reader *reader) {
     LOCKED(&reader->lock);
     return object_ref(reader->object);

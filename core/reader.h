@@ -18,8 +18,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
 bool reader_verify(Reader *reader, bool reads_all, GError **error);
 
 uint64_t reader_size(const Reader *reader);
-/* Whether what it has given turned out not to fit the checksum. */
-bool reader_is_damaged(const Reader *reader);
 /* Takes in what was appended to an opened file since. */
 bool reader_follow(Reader *reader, GError **error);
 /* For a copy that has read it all: ESTALE if the file has meanwhile grown, which reads let pass. */

@@ -231,6 +231,11 @@ static PlanStep next_step(Scout *scout, char **missed, char **before, bool *by_h
 
 static void start_route(Scout *scout, const char *missed, const char *before, bool by_hash) {
     g_autofree char *folder = key_parent(missed), *folder_before = key_parent(before);
+    g_autoptr(NameTable) table = folder_cache_peek(catalog_cache(scout->catalog), folder);
+    /* A bucket bills each wrong guess, and who has not listed the folder is not going through it.
+     */
+    if (!scout->transfers->store->in_place && !(table && name_table_notes(table)->enumerated))
+        return;
     if (g_str_equal(folder, folder_before) &&
         !route_is_short(scout->catalog, before, missed, by_hash)) {
         by_hash = !by_hash;

@@ -10,7 +10,6 @@
 struct Tally {
     Store *store;
     const Object *object;
-    atomic_bool has_failed;
 
     pthread_mutex_t lock;
     Extents *claimed; /* added up, or about to be */
@@ -21,7 +20,7 @@ struct Tally {
 
 Tally *tally_new(Store *store, const Object *object) {
     Tally *tally = g_new(Tally, 1);
-    *tally = (Tally){store, object, false, PTHREAD_MUTEX_INITIALIZER, extents_new()};
+    *tally = (Tally){store, object, PTHREAD_MUTEX_INITIALIZER, extents_new()};
     return tally;
 }
 
@@ -81,13 +80,8 @@ bool tally_add(Tally *tally, uint64_t offset, const GArray *pieces, GError **err
     if (!future_wait(tally->stored, error))
         return false;
     const uint32_t *stored = future_get(tally->stored, NULL);
-    tally->has_failed = stored && *stored != tally->crc;
-    return !tally->has_failed ||
+    return !stored || *stored == tally->crc ||
            error_set(error, EIO,
                      "the bytes that came for '%s' do not fit its checksum; read it again",
                      tally->object->key);
-}
-
-bool tally_has_failed(const Tally *tally) {
-    return tally->has_failed;
 }

@@ -17,4 +17,3 @@ void tally_prepare(Tally *tally);
 /* `pieces` are of struct iovec, and lie from `offset` on. Once every byte has been seen, this and
  * each later call fail with EIO if they do not add up. */
 bool tally_add(Tally *tally, uint64_t offset, const GArray *pieces, GError **error);
-bool tally_has_failed(const Tally *tally);

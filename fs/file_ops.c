@@ -15,7 +15,8 @@ static void describe(struct fuse_file_info *info, Handle *handle) {
     info->fh = GPOINTER_TO_SIZE(handle);
     info->direct_io = !handle->cached;
     /* A server's file can change within the second and the size that make its version. */
-    info->keep_cache = handle->cached && !handle->fs->edits;
+    info->keep_cache = handle->cached && !handle->fs->edits &&
+                       !nodes_swap_doubt(handle->fs->nodes, handle->node, false);
     info->noflush = !handle->writes;
 }
 

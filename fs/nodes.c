@@ -16,8 +16,9 @@ typedef struct {
     unsigned handles, cached_readers;
     uid_t uid;
     bool uncached; /* it is written to, or about to be */
-    bool retired;  /* a writer needs another node for this name */
-    GList idle;    /* in `idle_files`, if its data is set */
+    bool doubted;
+    bool retired; /* a writer needs another node for this name */
+    GList idle;   /* in `idle_files`, if its data is set */
     double idle_since;
     Object *opened;
     double checked_at;
@@ -289,9 +290,12 @@ void nodes_end_cached_read(Nodes *nodes, NodeId id) {
     node_of(nodes, id)->cached_readers--;
 }
 
-void nodes_distrust_cache(Nodes *nodes, NodeId id) {
+bool nodes_swap_doubt(Nodes *nodes, NodeId id, bool doubted) {
     LOCKED(&nodes->lock);
-    node_of(nodes, id)->uncached = true;
+    Node *node = node_of(nodes, id);
+    bool before = node->doubted;
+    node->doubted = doubted;
+    return before;
 }
 
 bool nodes_begin_write(Nodes *nodes, NodeId id) {

@@ -63,7 +63,7 @@ void nodes_grow(Nodes *nodes, NodeId id, const Object *grown);
 /* Whether a reader may use the page cache. If so it must call nodes_end_cached_read later. */
 bool nodes_begin_cached_read(Nodes *nodes, NodeId id);
 void nodes_end_cached_read(Nodes *nodes, NodeId id);
-/* The page cache may have damaged bytes, so later readers go past it. */
-void nodes_distrust_cache(Nodes *nodes, NodeId id);
+/* Sets whether its page cache may have damaged bytes, and tells what was set before. */
+bool nodes_swap_doubt(Nodes *nodes, NodeId id, bool doubted);
 /* False if readers are using the page cache; the next lookup then gives a node that has none. */
 bool nodes_begin_write(Nodes *nodes, NodeId id);

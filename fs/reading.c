@@ -127,8 +127,8 @@ bool reading_view(Handle *handle, uint64_t offset, size_t length, View *view, GE
         return error_copy(error, failure);
     if (reader_view(handle->reader, offset, length, view, error))
         return true;
-    if (reader_is_damaged(handle->reader))
-        nodes_distrust_cache(handle->fs->nodes, handle->node);
+    /* What it has given so far failed the checksum, or will now never be held against it. */
+    nodes_swap_doubt(handle->fs->nodes, handle->node, true);
     return false;
 }
 

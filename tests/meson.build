@@ -35,6 +35,7 @@ foreach name : [
     'fuzz_' + name,
     'fuzz' / name + '.c',
     target_type: kind,
+    build_by_default: false,
     dependencies: tools,
     link_args: '-fsanitize=fuzzer',
   )

@@ -13,6 +13,7 @@ from rig.minio import Minio
 
 from . import sftp_rows, ingest_rows, sct_rows, watch_rows, chores  # noqa: F401
 from .contenders import Result, is_peer
+from .page import FIGURE_COLUMN, NAME_COLUMNS, publish
 from .rows import ROWS
 from .site import LONGEST_RUN_SECONDS, Site, link
 
@@ -37,6 +38,9 @@ def parse_arguments():
     parser.add_argument("--runs", type=int, default=3, help="at most; the median is shown [3]")
     parser.add_argument("--dir", default="/dev/shm", help="for data; needs 15 GiB [/dev/shm]")
     parser.add_argument("--md5", action="store_true", help="leave MinIO's MD5 pass on")
+    parser.add_argument(
+        "--publish", type=Path, metavar="FILE", help="only put the output of a run into the docs"
+    )
     arguments = parser.parse_args()
     if unknown := [given for given in arguments.rows if not fnmatch.filter(names, given)]:
         parser.error(f"no such row: {', '.join(unknown)}")
@@ -90,7 +94,8 @@ def show(row, site, results):
 
 
 def print_line(row, site, name, *cells):
-    print(f"{row:15}{str(site):11}{name:15}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
+    names = [f"{text!s:{width}}" for text, width in zip([row, site, name], NAME_COLUMNS)]
+    print("".join(names + [f"{cell:>{FIGURE_COLUMN}}" for cell in cells]), flush=True)
 
 
 def run_rows(arguments, server, scratch):
@@ -116,6 +121,8 @@ def run_rows(arguments, server, scratch):
 
 def main():
     arguments = parse_arguments()
+    if arguments.publish:
+        return publish(arguments.publish)
     print(f"{os.cpu_count()} cores, median of up to {arguments.runs}. Ratios are peer / hourfs.")
     print_line(
         "row",

@@ -129,12 +129,12 @@ RANDOM_READS = """perl -e 'srand 7; open F, $ARGV[0] or die; for (1..100) {
     sysseek F, int rand 1e9, 0; sysread(F, $_, 4096) == 4096 or die }' $M/top/large.bin"""
 CHORES = [
     Chore("1k-in", "cp -r 30 files of 1 KiB in", "far", sized(30, KIB), COPY_IN, "in"),
-    Chore("1k-out", "and out", "far", sized(30, KIB), COPY_OUT, "out"),
+    Chore("1k-out", "cp -r those out", "far", sized(30, KIB), COPY_OUT, "out"),
     Chore("100m-in", "cp 100 MiB in", "far", sized(1, 100 * MIB), COPY_IN, "in"),
-    Chore("100m-out", "and out", "far", sized(1, 100 * MIB), COPY_OUT, "out"),
+    Chore("100m-out", "cp 100 MiB out", "far", sized(1, 100 * MIB), COPY_OUT, "out"),
     Chore("4g-in", "cp 4 GiB in", "lan", sized(1, 4 * GIB), COPY_IN, "in"),
     Chore("tree-in", "cp -r 300 files of 1 KiB to 4 MiB in", "lan", mixed_tree, COPY_IN, "in"),
-    Chore("tree-out", "and out", "lan wan", mixed_tree, COPY_OUT, "out"),
+    Chore("tree-out", "cp -r those out", "lan wan", mixed_tree, COPY_OUT, "out"),
     Chore("deep-in", "cp -r 120 files in 60 nested folders in", "wan", deep_tree, COPY_IN, "in"),
     Chore("du", "du of those", "wan", deep_tree, "test $(du -a $M/top | wc -l) = 181"),
     Chore("rm", "rm -r of those", "wan", deep_tree, "rm -r $M/top", "away"),

@@ -173,7 +173,9 @@ def test_r1_a_tree_of_small_files_is_fetched_ahead_each_once(
 
 def test_r1_what_was_fetched_ahead_serves_no_later_program(plain, bucket, proxy, sh, small_files):
     plain("--cache-ttl=1m")
-    sh("cat $M/d0/f00 $M/d0/f03 $M/d0/f06 >/dev/null")
+    sh("cat $M/d1/f01 $M/d1/f04 $M/d2/f02 >/dev/null")
+    assert proxy.count("GET") == 3
+    sh("cat $M/d0/f0[036] >/dev/null")
     wait_until(lambda: "d0/f09" in {get.key for get in proxy.seen("GET")}, "the fetch")
     wait_until(lambda: proxy.in_flight == 0, "its reply")
     bucket.put("d0/f09", b"new")

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from rig.common import MIB, random_bytes, wait_until
+from rig.listing_mock import page
 from rig.proxy import refusal
 
 
@@ -186,3 +187,18 @@ def test_a_local_folder_is_a_store_too(mount, clock, work, sh):
     assert sorted(found) == ["empty/", f"{now}f", f"{now}f~2", f"{now}large"]
     mount(source=f"file://{work}/store", hours_later=1)
     assert sh("cmp large $M/large; cat $M/f; date -r $M/large +%Y") == "2\n2020\n"
+
+
+def test_t9_rm_r_asks_for_no_listing_twice_and_notices_a_key_that_is_not_shown(
+    plain, bucket, proxy, sh
+):
+    for number in range(10):
+        bucket.put(f"top/d{number}/f")
+    plain("--cache-ttl=1m")
+    sh("rm -r $M/top")
+    assert bucket.contents() == {} and proxy.count("LIST") < 10
+    proxy.rule = lambda request: request.kind == "LIST" and page(
+        ["odd//x"], ["odd/"] * (request.query["prefix"] == "")
+    )
+    plain("--cache-ttl=1m")
+    assert "not empty" in sh.fails("ls $M/odd; rmdir $M/odd")
