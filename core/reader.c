@@ -90,9 +90,10 @@ void reader_free(Reader *reader) {
     g_free(reader);
 }
 
-static void add_range_locked(Stream *stream, Buffer *bytes, Future *fetched) {
+/* `bytes` is the transport's until `fetched` is done. */
+static void add_range_locked(Stream *stream, Buffer *bytes, uint64_t length, Future *fetched) {
     Range *range = g_atomic_rc_box_new(Range);
-    *range = (Range){stream->end, stream->end + buffer_length(bytes), buffer_ref(bytes), fetched};
+    *range = (Range){stream->end, stream->end + length, buffer_ref(bytes), fetched};
     g_queue_push_tail(&stream->ranges, range);
     stream->end = range->end;
 }
@@ -103,7 +104,8 @@ static bool extend_locked(Reader *reader, Stream *stream, uint64_t length, GErro
     g_autoptr(Buffer) bytes = buffer_new(reader->transfers->budget);
     if (!buffer_reserve(bytes, 0, length, true, error))
         return false;
-    add_range_locked(stream, bytes, store->ops->read(store, reader->object, stream->end, bytes));
+    add_range_locked(stream, bytes, length,
+                     store->ops->read(store, reader->object, stream->end, bytes));
     reader->came_whole = length == reader->object->size;
     if (reader->tally && !reader->came_whole && stream->origin == 0 && stream->end == reader->size)
         tally_prepare(reader->tally);
@@ -219,7 +221,8 @@ bool reader_verify(Reader *reader, bool reads_all, GError **error) {
     }
     Stream *stream = choose_stream_locked(reader, 0);
     if (object->opened && !reader->transfers->store->in_place) {
-        add_range_locked(stream, object->opened, future_new_finished(NULL, NULL, NULL));
+        add_range_locked(stream, object->opened, object->size,
+                         future_new_finished(NULL, NULL, NULL));
         reader->came_whole = true;
         return true;
     }

@@ -197,7 +197,7 @@ def test_chaos(ingest, watch, partner, bucket, proxy, work, env, clock):
 
     keys = [key for key in bucket.versions() if "_hourfs/" not in key]
     names = collections.Counter(map(name_of, keys))
-    assert [name for name, times in names.items() if times > 1 or name not in chaos.made] == []
+    assert [key for key in keys if names[name_of(key)] > 1 or name_of(key) not in chaos.made] == []
     assert chaos.acknowledged - set(names) == set()
     assert [key for key in keys if digest(bucket.get(key)) != chaos.made[name_of(key)]] == []
     ingested = {f"processed/{name}" for name in chaos.made if name.startswith("ingest")}
