@@ -10,7 +10,7 @@ import time
 import pytest
 from rig import scripted as s
 from rig.common import KIB, MIB, peak_memory, random_bytes, wait_until
-from rig.proxy import Proxy, Reply, refusal
+from rig.proxy import Proxy, Reply, flipped, refusal
 
 on_scripted = pytest.mark.parametrize("partner", ["scripted"], indirect=True)
 
@@ -263,3 +263,18 @@ def test_without_partitions_a_removed_object_hides_no_later_one(partner, ingest,
         ingest("--keep", "--partition=none")
     bucket.delete("f.csv")
     assert ingest("--keep", "--partition=none") == {"f.csv": "already landed"}
+
+
+def test_i4_a_landing_that_is_damaged_as_it_is_compared_is_not_repeated(partner, ingest, proxy):
+    def flip_a_range(request):
+        reply = proxy.forward(request)
+        reply.body = flipped(reply.body) if reply.status == 206 else reply.body
+        return reply
+
+    content = partner.put("f", random_bytes(200_000))
+    ingest("--keep")
+    proxy.on("GET", flip_a_range)
+    ingest.start(hours_later=1).communicate(timeout=60)
+    proxy.rule = None
+    ingest(hours_later=2)
+    assert ingest.by_name() == {"f": [content]}

@@ -24,8 +24,13 @@ static bool matches_suspect(Flow *flow, const void *piece, size_t length) {
     g_autofree char *theirs = g_malloc(length);
     if (!reader_read(flow->suspect, flow->offset, theirs, length, &flow->fault))
         return false;
-    flow->differs = memcmp(piece, theirs, length) != 0;
-    return !flow->differs;
+    if (memcmp(piece, theirs, length) == 0)
+        return true;
+    /* It may have been damaged on its way, which only the checksum of all of it can tell. */
+    uint64_t seen = flow->offset + length, size = reader_size(flow->suspect);
+    flow->differs = reader_pour(flow->suspect, seen, size - MIN(seen, size), crc32c_take_piece,
+                                &(uint32_t){0}, &flow->fault);
+    return false;
 }
 
 static bool deliver(Flow *flow, const void *piece, size_t length) {
