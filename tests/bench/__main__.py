@@ -109,7 +109,7 @@ def run_rows(arguments, server, scratch):
             if arguments.profile not in (None, profile):
                 continue
             with link(profile, server.port) as port, contextlib.ExitStack() as stack:
-                site = Site(server, profile, port, scratch)
+                site = Site(server, profile, port, scratch, row.room)
                 stack.push(site.stack)
                 contenders = {
                     name: run

@@ -160,5 +160,6 @@ CHORES = [
 for kind, contenders in [("S3", Chore.on_bucket), ("SFTP", Chore.on_server)]:
     for chore in CHORES:
         settings = {"https": kind == "S3" and chore.name in ("100m-in", "100m-out", "writers")}
+        settings["room"] = {"4g-in": 9 * GIB, "writers": 2 * GIB}.get(chore.name, 512 * MIB)
         register = row(f"{kind}-{chore.name}", chore.title, *chore.profiles.split(), **settings)
         register(functools.partial(contenders, chore))

@@ -2,6 +2,7 @@
 the time that it is closed; the write-behind row lifts that for all."""
 
 import contextlib
+import mmap
 import os
 import subprocess
 import tempfile
@@ -70,10 +71,18 @@ def cpu_seconds(pid):
     return seconds
 
 
+def touch_memory(size):
+    """A virtual machine may hand idle memory back to its host. Filling it again is then up to nine
+    times slower, and that would fall on whoever comes first or after a pause."""
+    if size:
+        mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+
+
 class Stopwatch:
     """Also tells what share of all cores was in use, by anybody."""
 
-    def __init__(self):
+    def __init__(self, site):
+        touch_memory(site.room)
         self.idle, self.start = self._idle_seconds(), time.perf_counter()
 
     @staticmethod
@@ -101,7 +110,7 @@ class Mounted:
 
     def time(self, script, then=None):
         requests, cpu = self.site.requests(), cpu_seconds(self.daemon.pid)
-        stopwatch = Stopwatch()
+        stopwatch = Stopwatch(self.site)
         self.run(script)
         if then:
             then()
@@ -151,7 +160,7 @@ def time_command(site, name, *arguments, stdout=subprocess.DEVNULL, cwd=None):
     with tempfile.NamedTemporaryFile("r") as usage:
         command = [program("time"), "-f", "%U %S %M", "-o", usage.name]
         command += ["timeout", str(site.patience), program(name)]
-        requests, stopwatch = site.requests(), Stopwatch()
+        requests, stopwatch = site.requests(), Stopwatch(site)
         options = {"env": environment(site, name), "stdout": stdout, "cwd": cwd}
         run = subprocess.run([*command, *map(str, arguments)], stderr=subprocess.PIPE, **options)
         seconds, busy = stopwatch.stop()

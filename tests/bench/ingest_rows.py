@@ -8,7 +8,7 @@ from pathlib import Path
 from rig.common import HOURFS
 
 from .contenders import time_command
-from .rows import check_large, check_small, row, small_files
+from .rows import ROOM_FOR_LARGE, check_large, check_small, row, small_files
 from .sftp_peers import Far
 from .sftp_rows import RCLONE_LARGE, folder_with_large_file, mixed_tree, rclone_to_bucket
 
@@ -73,7 +73,7 @@ def ingest_tree(site):
     return movers(site, source, lambda bucket: check_small(bucket, source), RCLONE_SMALL, False)
 
 
-@row("P10-ingest", "ingest 1 GiB", "lan", "wan")
+@row("P10-ingest", "ingest 1 GiB", "lan", "wan", room=ROOM_FOR_LARGE)
 def ingest_large(site):
     source = folder_with_large_file(site.scratch)
     # On lan the script does not finish in the time allowed.

@@ -18,6 +18,7 @@ from .contenders import MOUNTS, Result, mounted, time_command, time_s5cmd
 from .site import Site, link
 
 SMALL_BYTES = 16 * KIB
+ROOM_FOR_LARGE = 3 * GIB
 ROWS = []
 
 
@@ -29,6 +30,7 @@ class Row:
     contenders: object
     https: bool = False
     most_runs: int = 100
+    room: int = 512 * MIB  # the memory that a run may fill, the server's copy included
 
 
 def row(name, title, *profiles, **settings):
@@ -134,7 +136,7 @@ def bare_puts(site, source, at_once):
     return result
 
 
-@row("P1", "cp 1 GiB in", "lan", "wan", https=True)
+@row("P1", "cp 1 GiB in", "lan", "wan", https=True, room=ROOM_FOR_LARGE)
 def cp_large(site):
     def s5cmd():
         bucket = site.server.bucket()
@@ -146,7 +148,7 @@ def cp_large(site):
     return {**copy_large(site, "cp"), "s5cmd": s5cmd}
 
 
-@row("stream", "a 10 GiB stream in, per GiB", "wan")
+@row("stream", "a 10 GiB stream in, per GiB", "wan", room=11 * GIB)
 def long_stream(site):
     def run(gibibytes):
         bucket = site.server.bucket()
@@ -161,7 +163,7 @@ def long_stream(site):
     return {"hourfs": lambda: run(10), "hourfs, 1 GiB": lambda: run(1)}
 
 
-@row("P2", "rsync -a 1 GiB in", "wan")
+@row("P2", "rsync -a 1 GiB in", "wan", room=ROOM_FOR_LARGE)
 def rsync_large(site):
     return copy_large(site, "rsync -a")
 
@@ -263,7 +265,7 @@ def read_large(site, reader):
     return each_mount(run)
 
 
-@row("P6", "read 1 GiB with cat", "lan", "wan", https=True)
+@row("P6", "read 1 GiB with cat", "lan", "wan", https=True, room=ROOM_FOR_LARGE)
 def cat_large(site):
     bucket = bucket_with_large_file(site.server, site.scratch)
     url = f"{bucket.url}/large.bin"
@@ -278,7 +280,12 @@ def cat_large(site):
     return {**read_large(site, "cat"), "s5cmd": s5cmd, "bare curl": curl}
 
 
-@row("P6-wc", "read 1 GiB with wc -l, in small reads through the page cache", "wan")
+@row(
+    "P6-wc",
+    "read 1 GiB with wc -l, in small reads through the page cache",
+    "wan",
+    room=ROOM_FOR_LARGE,
+)
 def count_lines(site):
     return read_large(site, "wc -l")
 

@@ -106,19 +106,19 @@ def walkers(site, script):
 
     def run(name):
         extra = ["--vfs-refresh", "--fast-list"] if name == "rclone" else []
-        # rclone starts that listing as it mounts.
+        # rclone starts that listing as it mounts, so no time may pass.
         with mounted(name, site, bucket.name, extra, settle=0) as mount:
             return mount.time(script)
 
     return each_mount(run)
 
 
-@row("P11-find", "find over the export of 500 tables", "wan")
+@row("P11-find", "find over the export of 500 tables", "wan", room=0)
 def find(site):
     return walkers(site, 'test "$(find $M/export -type f | wc -l)" = 7000')
 
 
-@row("P11-cat", "cat of its stats files and manifests, 32 at once", "wan")
+@row("P11-cat", "cat of its stats files and manifests, 32 at once", "wan", room=0)
 def parallel_cat(site):
     wanted = r"find $M/export -name '*-*.json' -o -name '*.manifest'"
     return walkers(site, f"{wanted} | xargs -P32 -n16 cat")

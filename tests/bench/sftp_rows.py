@@ -9,7 +9,7 @@ from pathlib import Path
 from rig.common import HOURFS, MIB
 
 from .contenders import Result, cpu_seconds, mounted, mounted_by, time_command
-from .rows import check_large, check_small, large_file, row, small_files
+from .rows import ROOM_FOR_LARGE, check_large, check_small, large_file, row, small_files
 from .sftp_peers import Far
 
 
@@ -63,12 +63,12 @@ def mixed_tree(scratch):
     return top
 
 
-@row("P7", "SFTP mount: cp 1 GiB out", "lan", "wan")
+@row("P7", "SFTP mount: cp 1 GiB out", "lan", "wan", room=ROOM_FOR_LARGE)
 def large_out(site):
     return download(site, folder_with_large_file(site.scratch))
 
 
-@row("P7-up", "SFTP mount: cp 1 GiB in", "lan", "wan")
+@row("P7-up", "SFTP mount: cp 1 GiB in", "lan", "wan", room=ROOM_FOR_LARGE)
 def large_in(site):
     return upload(site, "cp -r", folder_with_large_file(site.scratch))
 
@@ -156,14 +156,14 @@ def rclone_large(site, far, source):
     return result
 
 
-@row("P10", "bridge: cp 1 GiB from SFTP to S3", "lan", "wan")
+@row("P10", "bridge: cp 1 GiB from SFTP to S3", "lan", "wan", room=ROOM_FOR_LARGE)
 def bridge_large(site):
     source = folder_with_large_file(site.scratch)
     far, contenders = across(site, "cp -r", source, lambda bucket: check_large(bucket, site))
     return {**contenders, "rclone copy": lambda: rclone_large(site, far, source)}
 
 
-@row("P10-rsync", "bridge: rsync -a 1 GiB from SFTP to S3", "wan", most_runs=1)
+@row("P10-rsync", "bridge: rsync -a 1 GiB from SFTP to S3", "wan", most_runs=1, room=ROOM_FOR_LARGE)
 def bridge_rsync(site):
     source = folder_with_large_file(site.scratch)
     return across(site, "rsync -a", source, lambda bucket: check_large(bucket, site))[1]

@@ -32,8 +32,9 @@ def link(profile, port, round_trip_ms=WAN_ROUND_TRIP_MS, mb_per_second=WAN_MB_PE
 
 
 class Site:
-    def __init__(self, server, profile, port, scratch):
+    def __init__(self, server, profile, port, scratch, room=0):
         self.server, self.profile, self.port, self.scratch = server, profile, port, scratch
+        self.room = room
         self.stack, self.patience = contextlib.ExitStack(), LONGEST_RUN_SECONDS
         self.url = f"{server.scheme}://127.0.0.1:{port}"
         self.tls = server.certificate and ssl.create_default_context(cafile=server.certificate)
