@@ -26,6 +26,9 @@
 #define SMALLEST_WINDOW (512 * KIB)
 #define FIRST_WINDOW (2 * MIB)
 #define LARGEST_WINDOW (32 * MIB)
+/* Bytes a second. Beyond what this fills a round trip with, data only waits in the server's
+ * buffers, which costs it CPU time. */
+#define FASTEST_RATE 1e9
 
 typedef struct {
     Call *call;
@@ -115,7 +118,7 @@ static void steer_window(Connection *connection, const Exchange *answered) {
     uint64_t wanted = took < connection->round_trip * TOLERATED_STRETCH + TOLERATED_DELAY
                           ? connection->window + weight
                           : connection->window - weight / 2;
-    connection->window = CLAMP(wanted, SMALLEST_WINDOW, LARGEST_WINDOW);
+    connection->window = CLAMP(wanted, SMALLEST_WINDOW, connection_largest_window(connection));
     connection->weight_in_flight -= weight;
     connection->slow_in_flight -= answered->call->slow;
 }
@@ -381,6 +384,11 @@ uint64_t connection_load(Connection *connection) {
 
 double connection_round_trip(Connection *connection) {
     return connection->round_trip;
+}
+
+uint64_t connection_largest_window(Connection *connection) {
+    double trip = connection->round_trip;
+    return (uint64_t)MIN(MIB + trip * FASTEST_RATE, LARGEST_WINDOW);
 }
 
 bool connection_offers(const Connection *connection, const char *extension) {

@@ -37,6 +37,8 @@ bool connection_is_cut(Connection *connection);
 uint64_t connection_load(Connection *connection);
 /* The shortest round trip so far, in seconds. */
 double connection_round_trip(Connection *connection);
+/* The most file bytes that it will have in flight. */
+uint64_t connection_largest_window(Connection *connection);
 
 bool connection_offers(const Connection *connection, const char *extension);
 bool connection_is_openssh(const Connection *connection);

@@ -4,6 +4,8 @@
 
 #define SMALLEST_WINDOW (256 * KIB)
 #define LARGEST_WINDOW (32 * MIB)
+/* What four connections have in flight, and as much to follow. */
+#define WINDOWS_AHEAD 8
 /* So that a run of tiny writes is held up too. */
 #define WRITE_OVERHEAD KIB
 #define BULK_FROM MIB
@@ -203,18 +205,21 @@ static void send_pieces(Outflow *flow, Remote *lane, uint64_t offset, const char
     flow->size = MAX(flow->size, offset + length);
 }
 
+static uint64_t window_of(const Outflow *flow, const Remote *lane) {
+    uint64_t share = budget_size(flow->store->budget) / 2 / flow->store->editors;
+    uint64_t useful = WINDOWS_AHEAD * connection_largest_window(remote_connection(lane));
+    return CLAMP(MIN(share, useful), SMALLEST_WINDOW, LARGEST_WINDOW);
+}
+
 bool outflow_write(Outflow *flow, uint64_t offset, const void *data, size_t length,
                    GError **error) {
-    SftpStore *store = flow->store;
-    uint64_t share = budget_size(store->budget) / 2 / store->editors;
     /* Only writes that extend the file may overtake each other: they cannot overlap. */
     bool extends = offset >= flow->size;
-    uint64_t window =
-        extends || !flow->is_spread ? CLAMP(share, SMALLEST_WINDOW, LARGEST_WINDOW) : 0;
-    g_auto(Attempt) attempt = {store->pool};
+    bool must_drain = !extends && flow->is_spread;
+    g_auto(Attempt) attempt = {flow->store->pool};
     while (attempt_next(&attempt, error)) {
         Remote *first = use_first_lane(flow, &attempt);
-        bool has_room = first && collect(flow, window, &attempt);
+        bool has_room = first && collect(flow, must_drain ? 0 : window_of(flow, first), &attempt);
         bool spreads = has_room && flow->spreads && extends && flow->size >= SPREAD_FROM &&
                        !(flow->flags & FXF_APPEND);
         Remote *other = spreads ? use_idlest_lane(flow) : NULL;
