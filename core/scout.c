@@ -117,11 +117,22 @@ static void add_task(Scout *scout, void (*run)(void *), Object *item, Future *re
 
 static void queue_subfolders_locked(Scout *scout, const char *folder, NameTable *table);
 
+static NameTable *glance(Scout *scout, const Object *folder) {
+    future_swap_give_up((GiveUp){is_closing, scout});
+    return catalog_glance(scout->catalog, folder->key);
+}
+
+static void list_alone(void *data) {
+    g_autofree Task *task = data;
+    g_autoptr(Object) folder = task->item;
+    NameTable *table = glance(task->scout, folder);
+    g_clear_pointer(&table, name_table_unref);
+}
+
 static void list_folder(void *data) {
     g_autofree Task *task = data;
     g_autoptr(Object) folder = task->item;
-    future_swap_give_up((GiveUp){is_closing, task->scout});
-    g_autoptr(NameTable) table = catalog_glance(task->scout->catalog, folder->key);
+    g_autoptr(NameTable) table = glance(task->scout, folder);
     LOCKED(&task->scout->lock);
     if (table)
         queue_subfolders_locked(task->scout, folder->key, table);
@@ -142,6 +153,14 @@ static void queue_subfolders_locked(Scout *scout, const char *folder, NameTable 
     for (; scout->listings_allowed > 0 && scout->folders.length > 0 && !scout->closing;
          scout->listings_allowed--)
         list_ahead(scout, g_queue_pop_head(&scout->folders));
+}
+
+bool scout_list_soon(Scout *scout, const char *folder) {
+    g_autoptr(NameTable) known = folder_cache_peek(catalog_cache(scout->catalog), folder);
+    if (known || !is_allowed(scout))
+        return false;
+    add_task(scout, list_alone, object_new(g_strdup(folder), "", 0, 0), NULL);
+    return true;
 }
 
 void scout_note_listed(Scout *scout, const char *folder) {

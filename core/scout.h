@@ -23,6 +23,8 @@ typedef struct {
 
 /* As store_open. A small object may come as from fetch_whole. */
 Object *scout_open(Scout *scout, Object *listed, Opener opener, GError **error);
+/* Starts to list a folder that is not known yet, and tells whether it did. */
+bool scout_list_soon(Scout *scout, const char *folder);
 void scout_note_listed(Scout *scout, const char *folder);
 /* Drops what it has of a file that was changed, or of all below a folder. */
 void scout_forget(Scout *scout, const char *key);

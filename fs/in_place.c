@@ -23,7 +23,10 @@ bool in_place_resolve(Fs *fs, const char *path, Entry *entry, GError **error) {
     }
     g_autofree char *folder = key_parent(path);
     g_autoptr(Object) found = NULL;
-    if (!catalog_find(fs->lake->catalog, folder, key_name(path), &found, error))
+    /* A look takes one round trip. The listing takes more, and serves the names that follow. */
+    if (scout_list_soon(fs->lake->scout, folder)
+            ? !store_look(fs->lake->store, path, &found, error)
+            : !catalog_find(fs->lake->catalog, folder, key_name(path), &found, error))
         return false;
     if (found)
         show_object(entry, found);

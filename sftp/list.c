@@ -63,7 +63,9 @@ static bool read_names(Pass *pass, Remote *folder, GError **error) {
     g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func((GDestroyNotify)future_unref);
     size_t limit = pass->listing->limit;
     bool ended = false, enough = false;
-    for (unsigned depth = FIRST_BATCHES;; depth = MIN(depth + 3, MOST_BATCHES)) {
+    for (unsigned taken = 0;; taken++) {
+        /* Most folders end with their second batch. Asking on before it would cost a round trip. */
+        unsigned depth = taken == 1 ? 0 : MIN(FIRST_BATCHES + 3 * taken, MOST_BATCHES);
         enough |= limit > 0 && pass->names >= limit;
         while (!ended && !enough && batches->len < depth)
             g_ptr_array_add(batches,
