@@ -3,30 +3,19 @@
 #include <math.h>
 
 #include "core/log.h"
-#include "core/sync.h"
+#include "core/sweep.h"
 
 #define MOST_ROWS 250000
 #define PAGE_KEYS 1000
 /* A large folder is listed further once single lookups have cost about as many requests. */
 #define ROWS_PER_MISS 250
-#define SUBFOLDERS_FOR_A_WALK 3
-#define LARGEST_WALK_STEP 128000
-/* A walk that asks for no listing for this long is over. */
-#define WALK_PAUSE_SECONDS 2.0
-#define WALK_POLL_SECONDS 0.005
 
 struct Catalog {
     Store *store;
     Lifetime lifetime;
     FolderCache *cache;
 
-    /* Held during a flat listing, as programs that walk in parallel would each start the same. */
-    pthread_mutex_t walking;
-
-    pthread_mutex_t lock;
-    char *walk_root;
-    size_t walk_step;
-    double walk_ends;
+    Sweep *sweep;
 };
 
 /* Records in a folder's table that `item` lies at `path` below it. */
@@ -56,149 +45,19 @@ static bool apply_change(void *owner, NameTable *table, const char *path, const 
 
 Catalog *catalog_new(Store *store, Lifetime lifetime) {
     Catalog *catalog = g_new(Catalog, 1);
-    *catalog = (Catalog){.store = store,
-                         .lifetime = lifetime,
-                         .cache = folder_cache_new(lifetime, MOST_ROWS, apply_change, NULL),
-                         .walking = PTHREAD_MUTEX_INITIALIZER,
-                         .lock = PTHREAD_MUTEX_INITIALIZER};
+    FolderCache *cache = folder_cache_new(lifetime, MOST_ROWS, apply_change, NULL);
+    *catalog = (Catalog){store, lifetime, cache, sweep_new(store, cache, apply_change)};
     return catalog;
 }
 
 void catalog_free(Catalog *catalog) {
     folder_cache_free(catalog->cache);
-    g_free(catalog->walk_root);
+    sweep_free(catalog->sweep);
     g_free(catalog);
 }
 
 FolderCache *catalog_cache(Catalog *catalog) {
     return catalog->cache;
-}
-
-/* find and du read through a folder; rsync only looks up one subfolder after another. */
-static bool is_being_walked(const TableNotes *notes) {
-    return notes->enumerated || notes->subfolders_listed >= SUBFOLDERS_FOR_A_WALK;
-}
-
-static void count_listing(Catalog *catalog, const char *folder) {
-    g_autofree char *parent = key_parent(folder);
-    g_autoptr(NameTable) table = *folder ? folder_cache_peek(catalog->cache, parent) : NULL;
-    if (table)
-        name_table_notes(table)->subfolders_listed++;
-}
-
-/* The topmost of the folders above this one that are all being walked, or NULL. */
-static char *find_walk_root(Catalog *catalog, const char *folder) {
-    char *root = NULL;
-    while (*(root ? root : folder)) {
-        g_autofree char *parent = key_parent(root ? root : folder);
-        g_autoptr(NameTable) table = folder_cache_peek(catalog->cache, parent);
-        if (!table || !is_being_walked(name_table_notes(table)) ||
-            !catalog->store->ops->lists_flat(catalog->store, parent))
-            break;
-        g_free(root);
-        root = g_steal_pointer(&parent);
-    }
-    return root;
-}
-
-static bool walk_goes_on_locked(const Catalog *catalog, const char *folder) {
-    return clock_now() < catalog->walk_ends && g_str_has_prefix(folder, catalog->walk_root) &&
-           !g_str_equal(folder, catalog->walk_root);
-}
-
-/* If needing this folder looks like a step of a tree walk: its root, and how far to list ahead. */
-static char *join_walk(Catalog *catalog, const char *folder, size_t *step) {
-    g_autofree char *root = find_walk_root(catalog, folder);
-    LOCKED(&catalog->lock);
-    if (walk_goes_on_locked(catalog, folder)) {
-        catalog->walk_step = MIN(catalog->walk_step * 4, LARGEST_WALK_STEP);
-    } else if (root) {
-        g_free(catalog->walk_root);
-        catalog->walk_root = g_steal_pointer(&root);
-        catalog->walk_step = PAGE_KEYS;
-    } else {
-        return NULL;
-    }
-    *step = catalog->walk_step;
-    return g_strdup(catalog->walk_root);
-}
-
-static void prolong_walk(Catalog *catalog) {
-    LOCKED(&catalog->lock);
-    catalog->walk_ends = clock_now() + WALK_PAUSE_SECONDS;
-}
-
-typedef struct {
-    size_t root_length;
-    GHashTable *tables; /* by folder */
-} Tree;
-
-static void add_to_tree(void *data, const Object *item) {
-    Tree *tree = data;
-    g_autofree char *folder = key_folder(item->key);
-    /* Upwards, until a folder that was there already: those above it know of it. */
-    for (bool known = false; !known && strlen(folder) > tree->root_length;) {
-        NameTable *table = g_hash_table_lookup(tree->tables, folder);
-        known = table != NULL;
-        if (!known)
-            g_hash_table_insert(tree->tables, g_strdup(folder), table = name_table_new());
-        apply_change(NULL, table, item->key + strlen(folder), item);
-        *(char *)key_name(folder) = '\0';
-    }
-}
-
-/* Whether a listing that began at `first` showed everything below `folder`. */
-static bool covers(const Listing *listing, const char *first, const char *folder) {
-    const char *last = listing->stopped_at;
-    return strcmp(folder, first) >= 0 &&
-           (!last || (strcmp(folder, last) < 0 && !g_str_has_prefix(last, folder)));
-}
-
-/* Lists flat from `folder` on, and offers every folder that came whole. Gives this one's table if
- * it did. A failure is left for the plain listing to meet and report. */
-static NameTable *list_flat(Catalog *catalog, const char *folder, Load *load) {
-    Listing listing = {.recursive = true, .after = folder, .visit = add_to_tree};
-    g_autofree char *root = join_walk(catalog, folder, &listing.limit);
-    if (!root)
-        return NULL;
-    g_autoptr(GHashTable) tables =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)name_table_unref);
-    NameTable *first = name_table_new();
-    /* The listing starts just after where its marker would be. */
-    name_table_notes(first)->has_unlisted = true;
-    g_hash_table_insert(tables, g_strdup(folder), first);
-    listing.prefix = root;
-    listing.data = &(Tree){strlen(root), tables};
-    if (!catalog->store->ops->list(catalog->store, &listing, NULL))
-        return NULL;
-
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, tables);
-    for (void *other, *table; g_hash_table_iter_next(&each, &other, &table);)
-        if (covers(&listing, folder, other))
-            load_offer(load, other, table);
-    bool whole = covers(&listing, folder, folder);
-    g_free(listing.stopped_at);
-    prolong_walk(catalog);
-    return whole ? name_table_ref(first) : NULL;
-}
-
-static bool is_in_walk(Catalog *catalog, const char *folder) {
-    g_autofree char *root = find_walk_root(catalog, folder);
-    LOCKED(&catalog->lock);
-    return root || walk_goes_on_locked(catalog, folder);
-}
-
-static NameTable *list_ahead(Catalog *catalog, const char *folder, Load *load) {
-    if (catalog->lifetime.longest < 1 || !is_in_walk(catalog, folder))
-        return NULL;
-    while (pthread_mutex_trylock(&catalog->walking) != 0)
-        if (!future_sleep(WALK_POLL_SECONDS, NULL))
-            return NULL;
-    NameTable *table = folder_cache_peek(catalog->cache, folder);
-    table = table ? table : list_flat(catalog, folder, load);
-    pthread_mutex_unlock(&catalog->walking);
-    return table;
 }
 
 typedef struct {
@@ -216,8 +75,9 @@ static void add_to_table(void *data, const Object *item) {
 static NameTable *load_folder(void *data, const char *folder, Load *load, GError **error) {
     Fetch *fetch = data;
     Store *store = fetch->catalog->store;
-    count_listing(fetch->catalog, folder);
-    g_autoptr(NameTable) table = list_ahead(fetch->catalog, folder, load);
+    g_autoptr(NameTable) table = fetch->catalog->lifetime.longest >= 1
+                                     ? sweep_load(fetch->catalog->sweep, folder, load)
+                                     : NULL;
     if (table)
         return g_steal_pointer(&table);
     fetch->table = table = name_table_new();
@@ -245,6 +105,10 @@ NameTable *catalog_list(Catalog *catalog, const char *folder, GError **error) {
     if (table)
         name_table_notes(table)->enumerated = true;
     return table;
+}
+
+char *catalog_next_to_list(Catalog *catalog, const char *listed) {
+    return sweep_take_next(catalog->sweep, listed);
 }
 
 NameTable *catalog_glance(Catalog *catalog, const char *folder) {

@@ -18,6 +18,8 @@ NameTable *catalog_list(Catalog *catalog, const char *folder, GError **error);
 
 /* Its first names at least, for what nobody has asked for yet. NULL if it cannot be listed. */
 NameTable *catalog_glance(Catalog *catalog, const char *folder);
+/* After a program has read a folder: one that is worth a glance now, as its walk will get there. */
+char *catalog_next_to_list(Catalog *catalog, const char *listed);
 
 /* These two make no request. */
 

@@ -38,6 +38,7 @@ core = declare_dependency(
     'route.c',
     'scout.c',
     'store.c',
+    'sweep.c',
     'sync.c',
     'tally.c',
     'ticker.c',

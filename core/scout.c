@@ -163,7 +163,7 @@ bool scout_list_soon(Scout *scout, const char *folder) {
     return true;
 }
 
-void scout_note_listed(Scout *scout, const char *folder) {
+static void walk_server(Scout *scout, const char *folder) {
     g_autofree char *parent = key_parent(folder);
     FolderCache *cache = catalog_cache(scout->catalog);
     g_autoptr(NameTable) own = folder_cache_peek(cache, folder);
@@ -180,6 +180,14 @@ void scout_note_listed(Scout *scout, const char *folder) {
     scout->listings_allowed = MIN(scout->listings_allowed + LISTINGS_PER_STEP, MOST_LISTINGS_AHEAD);
     queue_subfolders_locked(scout, parent, above);
     queue_subfolders_locked(scout, folder, own);
+}
+
+void scout_note_listed(Scout *scout, const char *folder) {
+    if (scout->transfers->store->in_place)
+        walk_server(scout, folder);
+    g_autofree char *next = catalog_next_to_list(scout->catalog, folder);
+    if (next)
+        scout_list_soon(scout, next);
 }
 
 static uint64_t whole_up_to(const Scout *scout) {

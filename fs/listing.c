@@ -24,8 +24,7 @@ static bool gather(Fs *fs, const Entry *folder, FolderListing *listing, GError *
     pending_list(fs->pending, folder->path, listing->unstored);
     folders_list(fs->folders, folder->path, listing->unstored);
     listing->stored = catalog_list(lake->catalog, folder->path, error);
-    if (lake->store->in_place)
-        scout_note_listed(lake->scout, folder->path);
+    scout_note_listed(lake->scout, folder->path);
     return listing->stored != NULL;
 }
 

@@ -3,9 +3,10 @@
 import hashlib
 import os
 import random
+import time
 
 import pytest
-from rig.common import MIB, peak_memory
+from rig.common import MIB, peak_memory, wait_until
 from rig.listing_mock import ListingMock, page
 
 KEY_SHAPES = {
@@ -66,6 +67,33 @@ def test_r1_a_walk_uses_flat_listings(mount, proxy, sh, walk):
     proxy.rule = ListingMock(landings(2000, 3))
     assert len(sh(walk).splitlines()) == 6000
     assert proxy.count("LIST") < 40
+
+
+def test_r1_a_walk_is_listed_ahead_but_browsing_is_not(plain, proxy):
+    def flat_listings():
+        return sum("delimiter" not in request.query for request in proxy.seen("LIST"))
+
+    m = plain("--cache-ttl=60s")
+    proxy.rule = ListingMock(f"d/{number:04}/{n}" for number in range(900) for n in range(10))
+    folders = sorted((m / "d").iterdir())
+    for folder in folders[:5]:
+        assert len(os.listdir(folder)) == 10
+    time.sleep(0.3)
+    assert flat_listings() == 1
+    for folder in folders[5:50]:
+        assert len(os.listdir(folder)) == 10
+    wait_until(lambda: flat_listings() == 1 + 4, "the pages that the walk has not come to yet")
+
+
+def test_r1_a_walk_that_turns_back_does_not_list_everything_again(plain, proxy):
+    m = plain("--cache-ttl=60s")
+    proxy.rule = ListingMock(f"d/{number:04}/{n}" for number in range(3000) for n in range(10))
+    folders = sorted((m / "d").iterdir())
+    for number in (100, 300, 800):
+        assert len(os.listdir(folders[number])) == 10
+    proxy.forget()
+    assert len(os.listdir(folders[0])) == 10
+    assert proxy.count("LIST") <= 2
 
 
 def test_r1_a_walk_of_a_real_bucket_finds_everything(mount, minio, sh):
