@@ -1,5 +1,7 @@
 """The PostgreSQL sink, against a real server."""
 
+import csv
+import random
 import subprocess
 
 import pytest
@@ -24,6 +26,25 @@ def test_it_creates_the_table_adds_columns_and_quotes_every_name(watch, work, sh
         {"select": "007", odd: 'a,"b"\n\\.\n\\N', FILE: "1.csv", "New": None},
         {"select": "\\.", odd: "", FILE: "1.csv", "New": None},
         {"select": "3", odd: None, FILE: "2.csv", "New": "é"},
+    ]
+
+
+@pytest.mark.parametrize("key", [[], ["--primary-key=id"]])
+def test_an_empty_value_is_null_wherever_the_column_is_not_text(watch, work, shop, key):
+    shop("CREATE TABLE orders (a int, note text, id int PRIMARY KEY, b date, c int)")
+    chance = random.Random(1)
+    choices = {"a": ["", 1], "note": ["", "\t\t", "\r\n\n", "\\N", "\\"], "b": [""], "c": ["", 22]}
+    rows = [
+        {**{name: chance.choice(values) for name, values in choices.items()}, "id": number}
+        for number in range(60_000)
+    ]
+    with open(work / "1.csv", "w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    watch(*shop.sink, *key)
+    assert shop.rows("SELECT a, note, id, b, c FROM orders ORDER BY id") == [
+        {**row, **{name: row[name] or None for name in "abc"}} for row in rows
     ]
 
 

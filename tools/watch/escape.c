@@ -42,18 +42,11 @@ char *escape_json(char *out, const char *text, size_t length) {
     return out + 1;
 }
 
-/* Bare, an empty field would be null, and \. the end of the data. */
-char *escape_csv(char *out, const char *text, size_t length) {
-    bool is_special = length == 0;
-    for (size_t i = 0; i < length; i++)
-        is_special |= ((unsigned char)text[i] < ' ') | (text[i] == '"') | (text[i] == ',') |
-                      (text[i] == '\\');
-    if (!is_special)
-        return mempcpy(out, text, length);
-    *out++ = '"';
+char *escape_copy(char *out, const char *text, size_t length) {
     for (const char *end = text + length; text < end; text++)
-        if ((*out++ = *text) == '"')
-            *out++ = '"';
-    *out = '"';
-    return out + 1;
+        if (*text != '\\' && *text != '\t' && *text != '\n' && *text != '\r')
+            *out++ = *text;
+        else
+            out = escape_byte(out, (unsigned char)*text);
+    return out;
 }

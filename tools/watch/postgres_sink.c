@@ -2,6 +2,7 @@
  */
 #include <libpq-fe.h>
 
+#include "tools/watch/escape.h"
 #include "tools/watch/library.h"
 #include "tools/watch/sink.h"
 
@@ -25,6 +26,12 @@ typedef struct {
     GString *table;
     GString *upsert; /* empty with no key */
     bool is_copying;
+
+    /* For each of the file's columns, whether an empty string is null in it, as in all but text.
+     * NULL if none is like that. */
+    bool *is_typed;
+    unsigned column; /* where the bytes so far end */
+    bool has_value;
 } PostgresSink;
 
 static void result_free(PGresult *result) {
@@ -86,24 +93,21 @@ static bool create_table(const PostgresSink *sink, const Heading *heading, GErro
 /* The file's columns as the table spells them. */
 typedef struct {
     GStrv names, key_names;
-    GStrv typed; /* those that cannot hold an empty string, which is null in them */
 } Columns;
 
 static void columns_clear(Columns *columns) {
     g_strfreev(columns->names);
     g_strfreev(columns->key_names);
-    g_strfreev(columns->typed);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Columns, columns_clear)
 
-static bool match_columns(const PostgresSink *sink, const Heading *heading, const PGresult *present,
+static bool match_columns(PostgresSink *sink, const Heading *heading, const PGresult *present,
                           Columns *columns, GError **error) {
     int count = pq.ntuples(present);
     g_autofree char **names = g_new0(char *, (size_t)count + 1);
     for (int i = 0; i < count; i++)
         names[i] = pq.getvalue(present, i, 0);
-    g_autoptr(GStrvBuilder) typed = g_strv_builder_new();
     g_autoptr(GString) additions = g_string_new(NULL);
     bool shares_a_column = false;
     for (unsigned i = 0; heading->names[i]; i++) {
@@ -122,10 +126,12 @@ static bool match_columns(const PostgresSink *sink, const Heading *heading, cons
         shares_a_column |= heading->names[i + 1] != NULL;
         g_free(columns->names[i]);
         columns->names[i] = g_strdup(names[found]);
-        if (*pq.getvalue(present, found, 1) != 'S')
-            g_strv_builder_add(typed, names[found]);
+        if (*pq.getvalue(present, found, 1) == 'S')
+            continue;
+        if (!sink->is_typed)
+            sink->is_typed = g_new0(bool, g_strv_length(heading->names));
+        sink->is_typed[i] = true;
     }
-    columns->typed = g_strv_builder_end(typed);
     if (!shares_a_column && additions->len > 0 && count + 1 >= (int)g_strv_length(heading->names))
         return error_set(error, EBADMSG,
                          "the table has none of its columns, such as '%s'; if that is no mistake, "
@@ -134,7 +140,7 @@ static bool match_columns(const PostgresSink *sink, const Heading *heading, cons
     return additions->len == 0 || execute(sink, additions->str, error);
 }
 
-static bool provide_columns(const PostgresSink *sink, const Heading *heading, Columns *columns,
+static bool provide_columns(PostgresSink *sink, const Heading *heading, Columns *columns,
                             GError **error) {
     for (char **name = heading->names; *name; name++)
         if (strlen(*name) > LONGEST_NAME)
@@ -186,6 +192,9 @@ static bool begin(Sink *base, const Heading *heading, GError **error) {
                                                          : !execute(sink, "BEGIN", error))
             return false;
     }
+    g_clear_pointer(&sink->is_typed, g_free);
+    sink->column = 0;
+    sink->has_value = false;
     g_auto(Columns) columns = {0};
     if (!provide_columns(sink, heading, &columns, error))
         return false;
@@ -194,12 +203,8 @@ static bool begin(Sink *base, const Heading *heading, GError **error) {
         plan_upsert(sink, &columns, sql);
     g_string_append_printf(sql, "COPY %s (", columns.key_names ? STAGE : sink->table->str);
     append_each(sql, columns.names, "%");
-    g_string_append(sql, ") FROM STDIN (FORMAT csv");
-    if (columns.typed && *columns.typed) {
-        append_each(g_string_append(sql, ", FORCE_NULL ("), columns.typed, "%");
-        g_string_append_c(sql, ')');
-    }
-    return sink->is_copying = execute(sink, g_string_append_c(sql, ')')->str, error);
+    /* As text, which the server reads a sixth faster than CSV. */
+    return sink->is_copying = execute(sink, g_string_append(sql, ") FROM STDIN")->str, error);
 }
 
 static bool end_copy(PostgresSink *sink, const char *complaint, GError **error) {
@@ -209,9 +214,24 @@ static bool end_copy(PostgresSink *sink, const char *complaint, GError **error) 
     return result != NULL;
 }
 
+/* Records are made before the table's types are known, and FORCE_NULL is only for CSV. */
+static char *mark_nulls(PostgresSink *sink, const char *bytes, size_t *length) {
+    char *marked = g_malloc(*length * sizeof COPY_NULL), *out = marked;
+    for (const char *end = bytes + *length; bytes < end; *out++ = *bytes++) {
+        bool ends_value = *bytes == '\t' || *bytes == '\n';
+        if (ends_value && !sink->has_value && sink->is_typed[sink->column])
+            out = mempcpy(out, COPY_NULL, strlen(COPY_NULL));
+        sink->has_value = !ends_value;
+        sink->column = *bytes == '\n' ? 0 : sink->column + ends_value;
+    }
+    *length = (size_t)(out - marked);
+    return marked;
+}
+
 static bool write_bytes(Sink *base, const void *bytes, size_t length, GError **error) {
     PostgresSink *sink = (PostgresSink *)base;
-    return pq.putCopyData(sink->connection, bytes, (int)length) == 1 ||
+    g_autofree char *marked = sink->is_typed ? mark_nulls(sink, bytes, &length) : NULL;
+    return pq.putCopyData(sink->connection, marked ? marked : bytes, (int)length) == 1 ||
            (end_copy(sink, "it broke off", error) && checked(sink, NULL, error));
 }
 
@@ -234,6 +254,7 @@ static void free_sink(Sink *base) {
     pq.finish(sink->connection);
     g_string_free(sink->table, true);
     g_string_free(sink->upsert, true);
+    g_free(sink->is_typed);
 }
 
 /* libpq's own complaint may quote the URL. */

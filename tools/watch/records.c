@@ -33,18 +33,18 @@ struct Records {
     void *flush_data;
 };
 
-static char *put_quoted(const Records *records, char *out, const char *text, size_t length) {
-    return (records->style->encoding == AS_JSON ? escape_json : escape_csv)(out, text, length);
+static char *put_escaped(const Records *records, char *out, const char *text, size_t length) {
+    return (records->style->encoding == AS_JSON ? escape_json : escape_copy)(out, text, length);
 }
 
 static void append_text(const Records *records, GString *to, const char *text) {
     g_autofree char *escaped = g_malloc(ESCAPED_BYTES(strlen(text)));
-    g_string_append_len(to, escaped, put_quoted(records, escaped, text, strlen(text)) - escaped);
+    g_string_append_len(to, escaped, put_escaped(records, escaped, text, strlen(text)) - escaped);
 }
 
 static GString *lead_of(const Records *records, unsigned index) {
     bool is_json = records->style->encoding == AS_JSON;
-    GString *lead = g_string_new(index > 0 ? "," : is_json ? "{" : "");
+    GString *lead = g_string_new(is_json ? (index > 0 ? "," : "{") : (index > 0 ? "\t" : ""));
     if (is_json) {
         append_text(records, lead, records->heading.names[index]);
         g_string_append_c(lead, ':');
@@ -158,11 +158,11 @@ static void append_record(Records *records, const Value *values) {
     for (unsigned i = 0; i < records->count; i++) {
         out = mempcpy(out, records->leads[i]->str, records->leads[i]->len);
         if (values[i].kind == VALUE_TEXT)
-            out = put_quoted(records, out, values[i].bytes, values[i].length);
+            out = put_escaped(records, out, values[i].bytes, values[i].length);
         else if (values[i].kind == VALUE_LITERAL)
             out = mempcpy(out, values[i].bytes, values[i].length);
-        else if (records->style->encoding == AS_JSON)
-            out = stpcpy(out, "null");
+        else
+            out = stpcpy(out, records->style->encoding == AS_JSON ? "null" : COPY_NULL);
     }
     batch->len =
         (size_t)((char *)mempcpy(out, records->tail->str, records->tail->len) - batch->str);
