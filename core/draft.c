@@ -148,13 +148,24 @@ static bool do_without_twin(Draft *draft, const GError *failure, GError **error)
                      failure->message);
 }
 
-static bool compare_with_twin(Draft *draft, Extent range, GError **error) {
+static bool twin_has(Draft *draft, Extent range, GError **error) {
     bool equal = false;
+    return content_equals(&draft->content, range, draft->twin_reader, &equal, error) && equal;
+}
+
+static bool compare_with_twin(Draft *draft, Extent range, GError **error) {
     g_autoptr(GError) failure = NULL;
-    return (draft->twin && range.end <= draft->twin->size &&
-            content_equals(&draft->content, range, draft->twin_reader, &equal, &failure) &&
-            equal) ||
-           do_without_twin(draft, failure, error);
+    if (!draft->twin || range.end > draft->twin->size)
+        return do_without_twin(draft, NULL, error);
+    if (twin_has(draft, range, &failure))
+        return true;
+    if (failure || reader_is_vouched_for(draft->twin_reader))
+        return do_without_twin(draft, failure, error);
+    /* A range may be damaged on its way. Asking again is cheaper than reading on to the checksum.
+     */
+    reader_free(draft->twin_reader);
+    draft->twin_reader = reader_new(draft->transfers, draft->twin);
+    return twin_has(draft, range, &failure) || do_without_twin(draft, failure, error);
 }
 
 static void let_go(Draft *draft, unsigned index) {

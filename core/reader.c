@@ -239,6 +239,10 @@ bool reader_verify(Reader *reader, bool reads_all, GError **error) {
     return is_there;
 }
 
+bool reader_is_vouched_for(const Reader *reader) {
+    return !reader->tally || reader->came_whole;
+}
+
 uint64_t reader_size(const Reader *reader) {
     return reader->size;
 }
@@ -301,8 +305,8 @@ bool reader_view(Reader *reader, uint64_t offset, size_t length, View *view, GEr
             return false;
         g_ptr_array_add(view->buffers, buffer_ref(range->bytes));
     }
-    return ranges && (!reader->tally || reader->came_whole ||
-                      tally_add(reader->tally, offset, view->pieces, error));
+    return ranges &&
+           (reader_is_vouched_for(reader) || tally_add(reader->tally, offset, view->pieces, error));
 }
 
 bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor take, void *data,
@@ -316,6 +320,15 @@ bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor 
             if (!take(data, piece.iov_base, piece.iov_len, false, error))
                 return false;
         }
+    }
+    return true;
+}
+
+bool reader_check_rest(Reader *reader, uint64_t seen, GError **error) {
+    for (; !reader_is_vouched_for(reader) && seen < reader->size; seen += SMALLEST_RANGE) {
+        g_auto(View) view = {0};
+        if (!reader_view(reader, seen, SMALLEST_RANGE, &view, error))
+            return false;
     }
     return true;
 }

@@ -40,6 +40,11 @@ bool reader_read(Reader *reader, uint64_t offset, void *out, size_t length, GErr
 bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor take, void *data,
                  GError **error);
 
+/* False while what was read has only the checksum of the whole object to show it undamaged. */
+bool reader_is_vouched_for(const Reader *reader);
+/* Reads on from `seen` if that is what it takes to check the bytes before it. */
+bool reader_check_rest(Reader *reader, uint64_t seen, GError **error);
+
 /* Gives a copy of an object in a store of objects that has its bytes with it, for a later reader.
  */
 Object *fetch_whole(const Transfers *transfers, const Object *listed, GError **error);

@@ -26,10 +26,8 @@ static bool matches_suspect(Flow *flow, const void *piece, size_t length) {
         return false;
     if (memcmp(piece, theirs, length) == 0)
         return true;
-    /* It may have been damaged on its way, which only the checksum of all of it can tell. */
-    uint64_t seen = flow->offset + length, size = reader_size(flow->suspect);
-    flow->differs = reader_pour(flow->suspect, seen, size - MIN(seen, size), crc32c_take_piece,
-                                &(uint32_t){0}, &flow->fault);
+    /* It may only have been damaged on its way. */
+    flow->differs = reader_check_rest(flow->suspect, flow->offset + length, &flow->fault);
     return false;
 }
 

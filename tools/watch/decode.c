@@ -53,14 +53,6 @@ static bool decode_parquet(const Decoder *decoder, Input *input, bool is_small, 
            transform(decoder, &session, records, error);
 }
 
-static bool read_to_end(Input *input, GError **error) {
-    g_autofree char *step = g_malloc(BLOCK_BYTES);
-    for (ssize_t length = 1; length > 0;)
-        if ((length = input->read(input, step, BLOCK_BYTES, error)) < 0)
-            return false;
-    return true;
-}
-
 static bool decode(const Decoder *decoder, Object *listed, Records *records, GError **error) {
     g_autofree char *name = g_ascii_strdown(key_name(listed->key), -1);
     bool is_gzip = take_ending(name, ENDINGS("gz", "gzip"));
@@ -96,8 +88,7 @@ static bool decode(const Decoder *decoder, Object *listed, Records *records, GEr
                              : decode_parquet(decoder, input, is_small, records, &failure))
         return true;
     /* A bad file is not tried again, so it must not be one that was only damaged on its way. */
-    if (error_code(failure) == EBADMSG && decoder->transfers.store->ops->checksum &&
-        !read_to_end(stored, error))
+    if (error_code(failure) == EBADMSG && !input_check_rest(stored, error))
         return false;
     return error_copy(error, failure);
 }

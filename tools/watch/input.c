@@ -36,6 +36,11 @@ Input *input_from_store(const Transfers *transfers, Object *object) {
                      sizeof(Stored));
 }
 
+bool input_check_rest(Input *input, GError **error) {
+    const Stored *stored = (Stored *)input;
+    return reader_check_rest(stored->reader, stored->offset, error);
+}
+
 /* A layer that turns bytes into others. */
 typedef struct Filter Filter;
 struct Filter {

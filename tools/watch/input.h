@@ -18,6 +18,8 @@ static inline void input_free(Input *input) {
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
 
 Input *input_from_store(const Transfers *transfers, Object *object);
+/* For an input from a store: EIO if the bytes so far were damaged on their way. */
+bool input_check_rest(Input *input, GError **error);
 /* These take over `inner`. */
 Input *input_gunzip(Input *inner);
 Input *input_unzstd(Input *inner);
