@@ -156,10 +156,10 @@ static bool pour_file(const Task *task, Handover *handover, bool *unread, GError
     if (!task->decoded)
         records_set_flush(task->records, pour, handover);
     g_autoptr(GError) failure = NULL;
-    bool read = task->decoded ? future_wait(task->decoded, &failure) : read_file(task, &failure);
-    g_autoptr(GError) refusal = read && pour(handover, NULL) ? NULL : handover->failure;
-    *unread = !read && !refusal;
-    return (read && !refusal) || error_copy(error, refusal ? refusal : failure);
+    if (task->decoded ? future_wait(task->decoded, &failure) : read_file(task, &failure))
+        return pour(handover, error);
+    *unread = !handover->failure;
+    return error_copy(error, *unread ? failure : handover->failure);
 }
 
 static bool deliver(Poll *poll, const Task *task, bool *unread, GError **error) {
@@ -177,6 +177,7 @@ static bool deliver(Poll *poll, const Task *task, bool *unread, GError **error) 
     }
     if (handover.has_begun)
         sink->abort(sink);
+    g_clear_error(&handover.failure);
     if (!state_drop_file(state, NULL))
         state_revert(state);
     return false;
@@ -186,17 +187,21 @@ static bool is_time_to_save(void *poll) {
     return clock_now() > ((Poll *)poll)->saved_at + SAVE_SECONDS;
 }
 
+/* What was delivered must not stay unsaved for as long as this file takes. */
+static bool is_slow(Poll *poll, const Task *task) {
+    if (!task->decoded)
+        return true;
+    GiveUp before = future_swap_give_up((GiveUp){is_time_to_save, poll});
+    future_wait(task->decoded, NULL);
+    future_swap_give_up(before);
+    return !future_is_done(task->decoded);
+}
+
 /* False if no later file should go before this one has been tried again. */
 static bool take_next(Poll *poll, GError **error) {
-    const Task *next = g_queue_peek_head(&poll->ahead);
-    g_autoptr(GError) failure = NULL;
-    GiveUp before = future_swap_give_up((GiveUp){is_time_to_save, poll});
-    bool is_slow =
-        poll->unsaved > 0 &&
-        (!next->decoded || (!future_wait(next->decoded, NULL) && !future_is_done(next->decoded)));
-    future_swap_give_up(before);
-    if (is_slow && !save(poll, error))
+    if (poll->unsaved > 0 && is_slow(poll, g_queue_peek_head(&poll->ahead)) && !save(poll, error))
         return false;
+    g_autoptr(GError) failure = NULL;
     g_autoptr(Task) task = g_queue_pop_head(&poll->ahead);
     /* Even if the state fails first, a task must not be freed while it is being read. */
     if (task->decoded)
