@@ -27,6 +27,7 @@ s3 = declare_dependency(
     'split.c',
     'store.c',
     'sts.c',
+    'tags.c',
     'traits.c',
     'upload.c',
     'xml.c',

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "s3/checksum.h"
 #include "s3/sigv4.h"
+#include "s3/tags.h"
 #include "s3/xml.h"
 
 #define WRITE_HEADER "x-amz-meta-hourfs"
@@ -11,7 +11,6 @@
 #define NAME_HEADER "x-amz-meta-hourfs-name"
 #define MTIME_HEADER "x-amz-meta-mtime"
 #define ENCRYPTION_HEADER "x-amz-server-side-encryption"
-#define MOST_TAGS 10
 #define MTIME_TAG "hourfs-mtime"
 #define TAGGING_PROPERTY "x-amz-tagging: "
 
@@ -73,38 +72,9 @@ static Object *object_from_head(const S3Call *call, const char *key) {
     return object;
 }
 
-/* Tags, as names and values in turn. */
-static void collect_tag(void *tags, const char *parent, const char *name, char *text) {
-    if (g_str_equal(parent, "Tag"))
-        g_ptr_array_insert(tags,
-                           (int)(((GPtrArray *)tags)->len & (g_str_equal(name, "Key") ? ~1U : ~0U)),
-                           g_strdup(text));
-}
-
-/* Gives the users' tags, and takes ours out into `ours`. */
-static GPtrArray *parse_tags(const S3Call *call, char **ours, GError **error) {
-    g_autoptr(GPtrArray) tags = g_ptr_array_new_with_free_func(g_free);
-    if (!xml_read(call->job.exchange.reply, collect_tag, tags, error))
-        return NULL;
-    for (unsigned i = 0; i + 1 < tags->len; i += 2) {
-        if (!g_str_equal(tags->pdata[i], MTIME_TAG))
-            continue;
-        *ours = g_strdup(tags->pdata[i + 1]);
-        g_ptr_array_remove_range(tags, i, 2);
-        break;
-    }
-    return g_steal_pointer(&tags);
-}
-
-static S3Call *tagging_call(S3Call *call) {
-    s3_call_query(call, "tagging", "");
-    call->reply_root = g_str_equal(call->job.exchange.method, "GET") ? "Tagging" : NULL;
-    return call;
-}
-
 static void apply_tags(Object *object, const S3Call *call) {
     g_autofree char *ours = NULL;
-    g_autoptr(GPtrArray) tags = parse_tags(call, &ours, NULL);
+    g_autoptr(GPtrArray) tags = s3_tags_parse(call, MTIME_TAG, &ours, NULL);
     g_autofree char *suffix = tag_suffix(object);
     if (ours && g_str_has_suffix(ours, suffix))
         object->given_mtime = parse_mtime(ours);
@@ -140,7 +110,7 @@ static void on_head(S3Call *finished, GError *error) {
         finish_stat(call, object, error);
         return;
     }
-    S3Call *next = tagging_call(s3_call_new(call->client, "GET", call->bucket, call->key));
+    S3Call *next = s3_tags_call(s3_call_new(call->client, "GET", call->bucket, call->key));
     next->subject = object;
     next->done = on_tags;
     s3_call_start_for(next, call->job.future);
@@ -156,24 +126,6 @@ Future *s3_stat(Store *store, const char *key) {
     call->subject = object_new(g_strdup(key), "", 0, 0);
     call->done = on_head;
     return s3_call_start(call);
-}
-
-static bool put_tags(const S3Store *store, const char *key, const GPtrArray *tags, GError **error) {
-    GString *body = g_string_new("<Tagging><TagSet>");
-    for (unsigned i = 0; i + 1 < tags->len; i += 2) {
-        g_autofree char *tag =
-            g_markup_printf_escaped("<Tag><Key>%s</Key><Value>%s</Value></Tag>",
-                                    (char *)tags->pdata[i], (char *)tags->pdata[i + 1]);
-        g_string_append(body, tag);
-    }
-    g_string_append(body, "</TagSet></Tagging>");
-
-    g_autoptr(S3Call) call = tagging_call(s3_store_call(store, "PUT", key));
-    call->job.exchange.text = body;
-    if (!s3_add_md5(call, error))
-        return false;
-    g_autoptr(Future) put = s3_call_start(g_steal_pointer(&call));
-    return future_wait(put, error);
 }
 
 /* For a store without tags: the object is copied onto itself, with other metadata. */
@@ -205,7 +157,7 @@ static Object *copy_with_mtime(Store *base, const Object *object, int64_t mtime,
 Object *s3_set_mtime(Store *base, const Object *object, int64_t mtime, GError **error) {
     const S3Store *store = (S3Store *)base;
     /* Tags are replaced as a set, so the others are read first, as late as can be. */
-    g_autoptr(Future) get = s3_call_start(tagging_call(s3_store_call(store, "GET", object->key)));
+    g_autoptr(Future) get = s3_call_start(s3_tags_call(s3_store_call(store, "GET", object->key)));
     g_autoptr(GError) failure = NULL;
     const S3Call *got = future_get(get, &failure);
     if (error_code(failure) == ENOTSUP)
@@ -213,7 +165,7 @@ Object *s3_set_mtime(Store *base, const Object *object, int64_t mtime, GError **
     if (failure)
         error_copy(error, failure);
     g_autofree char *before = NULL;
-    g_autoptr(GPtrArray) tags = got ? parse_tags(got, &before, error) : NULL;
+    g_autoptr(GPtrArray) tags = got ? s3_tags_parse(got, MTIME_TAG, &before, error) : NULL;
     if (tags && tags->len / 2 >= MOST_TAGS)
         return copy_with_mtime(base, object, mtime, error);
     if (tags) {
@@ -221,7 +173,7 @@ Object *s3_set_mtime(Store *base, const Object *object, int64_t mtime, GError **
         g_ptr_array_add(tags, g_strdup(MTIME_TAG));
         g_ptr_array_add(tags, g_strconcat(time, suffix, NULL));
     }
-    if (!tags || !put_tags(store, object->key, tags, error)) {
+    if (!tags || !s3_tags_put(store, object->key, tags, error)) {
         error_prefix(error, "cannot tag s3://%s%s with its time: ", store->root, object->key);
         return NULL;
     }

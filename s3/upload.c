@@ -252,16 +252,18 @@ Future *s3_upload_copy(Upload *base, Part part, const Object *source) {
 }
 
 static GString *list_parts(const S3Upload *upload, unsigned count) {
+    bool names_checksums = upload->names_checksums &&
+                           !s3_client_traits(store_of(&upload->upload)->client)->refuses_crc;
     GString *body = g_string_new("<CompleteMultipartUpload>");
     for (unsigned i = 0; i < count; i++) {
         const SentPart *part = &g_array_index(upload->parts, SentPart, i);
         g_autofree char *etag = g_markup_escape_text(future_get(part->sent, NULL), -1);
         g_string_append_printf(body, "<Part><PartNumber>%u</PartNumber><ETag>\"%s\"</ETag>", i + 1,
                                etag);
-        g_autofree char *crc = s3_crc_text(part->crc);
-        if (upload->names_checksums &&
-            !s3_client_traits(store_of(&upload->upload)->client)->refuses_crc)
+        if (names_checksums) {
+            g_autofree char *crc = s3_crc_text(part->crc);
             g_string_append_printf(body, "<ChecksumCRC32C>%s</ChecksumCRC32C>", crc);
+        }
         g_string_append(body, "</Part>");
     }
     return g_string_append(body, "</CompleteMultipartUpload>");
