@@ -28,7 +28,7 @@ void op_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
     Handle *handle = handle_open(request_fs(request, node), node, info->flags, &caller, &error);
     request_end();
     if (!handle) {
-        request_reply(request, error, "open", node, NULL);
+        request_reply(request, error, TO_OPEN, node, NULL);
         return;
     }
     describe(info, handle);
@@ -44,7 +44,7 @@ void op_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t m
     NodeStatus status;
     Handle *handle = handle_create(fs, parent, name, info->flags, mode, &caller, &status, &error);
     if (!handle) {
-        request_reply(request, error, "create", parent, name);
+        request_reply(request, error, TO_CREATE, parent, name);
         return;
     }
     describe(info, handle);
@@ -71,7 +71,7 @@ void op_read(fuse_req_t request, fuse_ino_t node, size_t length, off_t offset,
                          : reading_view(handle, (uint64_t)offset, length, &view, &error));
     request_end();
     if (!read)
-        request_reply(request, error, "read", node, NULL);
+        request_reply(request, error, TO_READ, node, NULL);
     else if (copy)
         fuse_reply_buf(request, copy, length);
     else
@@ -87,20 +87,20 @@ void op_write(fuse_req_t request, fuse_ino_t node, const char *data, size_t leng
     if (handle_write(handle_of(info), &caller, at, data, length, &error))
         fuse_reply_write(request, length);
     else
-        request_reply(request, error, "write", node, NULL);
+        request_reply(request, error, TO_WRITE, node, NULL);
 }
 
 void op_flush(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
     g_autoptr(GError) error = NULL;
     Caller caller = request_caller(request, info);
     handle_flush(handle_of(info), &caller, &error);
-    request_reply(request, error, "close", node, NULL);
+    request_reply(request, error, TO_CLOSE, node, NULL);
 }
 
 void op_fsync(fuse_req_t request, fuse_ino_t node, int data_only, struct fuse_file_info *info) {
     g_autoptr(GError) error = NULL;
     handle_sync(handle_of(info), &error);
-    request_reply(request, error, "sync", node, NULL);
+    request_reply(request, error, TO_SYNC, node, NULL);
 }
 
 void op_release(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *info) {
@@ -117,7 +117,7 @@ void op_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t offset, o
     g_autoptr(GError) error = NULL;
     if (mode == 0)
         handle_extend(handle_of(info), (uint64_t)offset + (uint64_t)length, &error);
-    request_reply(request, error, "extend", node, NULL);
+    request_reply(request, error, TO_EXTEND, node, NULL);
 }
 
 void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_offset,
@@ -136,7 +136,7 @@ void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_offset,
     if (copied)
         fuse_reply_write(request, length);
     else
-        request_reply(request, error, "copy to", to, NULL);
+        request_reply(request, error, TO_COPY, to, NULL);
 }
 
 static int64_t time_wanted(int which, int given, int now, struct timespec time) {
@@ -179,7 +179,7 @@ void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted, int wh
     NodeStatus status = nodes_status(fs->nodes, node);
     nodes_unpin(fs->nodes, node);
     if (error)
-        request_reply(request, error, "change", node, NULL);
+        request_reply(request, error, TO_CHANGE, node, NULL);
     else
         fuse_reply_attr(request, &status.info, status.valid);
 }

@@ -106,7 +106,7 @@ static void read_folder(fuse_req_t request, NodeId node, size_t size, off_t offs
         open->listing = folder_listing_new(fs, &folder, &error);
     }
     if (!open->listing) {
-        request_reply(request, error, "list", node, NULL);
+        request_reply(request, error, TO_LIST, node, NULL);
         return;
     }
     g_autofree char *path = nodes_path(fs->nodes, node, NULL), *buffer = g_malloc(size);
@@ -150,7 +150,7 @@ void op_fsyncdir(fuse_req_t request, fuse_ino_t node, int data_only, struct fuse
     nodes_get(fs->nodes, node, &folder);
     request_allow_interrupt(request);
     fs_sync(fs, folder.path, &error);
-    request_reply(request, error, "sync", node, NULL);
+    request_reply(request, error, TO_SYNC, node, NULL);
 }
 
 static bool make_folder(Fs *fs, const Entry *folder, const char *name, mode_t mode, Entry *made,
@@ -168,7 +168,7 @@ void op_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mo
     g_autoptr(GError) error = NULL;
     nodes_get(fs->nodes, parent, &folder);
     if (!make_folder(fs, &folder, name, mode, &made, &error)) {
-        request_reply(request, error, "make the folder", parent, name);
+        request_reply(request, error, TO_MAKE_FOLDER, parent, name);
         return;
     }
     NodeId node = nodes_enter(fs->nodes, parent, name, &made).id;
@@ -186,5 +186,5 @@ void op_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name) {
         (fs->edits ? lake_remove(fs->lake, key, NULL, &error)
                    : folders_remove(fs->folders, key, &error)))
         nodes_detach(fs->nodes, parent, name, true);
-    request_reply(request, error, "remove the folder", parent, name);
+    request_reply(request, error, TO_REMOVE_FOLDER, parent, name);
 }

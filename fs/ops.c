@@ -48,7 +48,7 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
     g_autoptr(GError) error = NULL;
     request_allow_interrupt(request);
     if (!resolve_in(fs, parent, name, &entry, &error)) {
-        request_reply(request, error, "look up", parent, name);
+        request_reply(request, error, TO_LOOK_UP, parent, name);
         return;
     }
     rsync_note_lookup(fs, entry.path);
@@ -93,7 +93,7 @@ static void op_readlink(fuse_req_t request, fuse_ino_t node) {
     if (target)
         fuse_reply_readlink(request, target);
     else
-        request_reply(request, error, "follow", node, NULL);
+        request_reply(request, error, TO_FOLLOW, node, NULL);
 }
 
 static void op_unlink(fuse_req_t request, fuse_ino_t parent, const char *name) {
@@ -103,7 +103,7 @@ static void op_unlink(fuse_req_t request, fuse_ino_t parent, const char *name) {
     if (resolve_in(fs, parent, name, &entry, &error) && lens_check_writable(entry.lens, &error) &&
         (fs->edits ? in_place_remove : remove_name)(fs, &entry, fuse_req_ctx(request)->pid, &error))
         nodes_detach(fs->nodes, parent, name, false);
-    request_reply(request, error, "remove", parent, name);
+    request_reply(request, error, TO_REMOVE, parent, name);
 }
 
 static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
@@ -126,7 +126,7 @@ static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
         (fs->edits ? in_place_rename(fs, &from, &to, flags == 0, &error)
                    : rename_entry(fs, &from, &to, &error)))
         nodes_move(fs->nodes, parent, name, new_parent, new_name, &to);
-    request_reply(request, error, "rename", parent, name);
+    request_reply(request, error, TO_RENAME, parent, name);
 }
 
 static void refuse_special(fuse_req_t request, NodeId parent, const char *name) {
@@ -135,7 +135,7 @@ static void refuse_special(fuse_req_t request, NodeId parent, const char *name) 
               request_fs(request, parent)->edits
                   ? "hard links and devices cannot be made"
                   : "only files and folders can be stored, not links or devices");
-    request_reply(request, error, "create", parent, name);
+    request_reply(request, error, TO_CREATE, parent, name);
 }
 
 static void op_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
@@ -156,7 +156,7 @@ static void op_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
     if (in_place_make_link(fs, path, target, &made, &error))
         request_reply_entry(request, nodes_enter(fs->nodes, parent, name, &made));
     else
-        request_reply(request, error, "create", parent, name);
+        request_reply(request, error, TO_CREATE, parent, name);
 }
 
 static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name) {

@@ -29,22 +29,41 @@ bool request_pin(fuse_req_t request, NodeId node) {
     return pinned;
 }
 
+static const char *const verbs[] = {
+    [TO_CHANGE] = "change",
+    [TO_CLOSE] = "close",
+    [TO_COPY] = "copy to",
+    [TO_CREATE] = "create",
+    [TO_EXTEND] = "extend",
+    [TO_FOLLOW] = "follow",
+    [TO_LIST] = "list",
+    [TO_LOOK_UP] = "look up",
+    [TO_MAKE_FOLDER] = "make the folder",
+    [TO_OPEN] = "open",
+    [TO_READ] = "read",
+    [TO_REMOVE] = "remove",
+    [TO_REMOVE_FOLDER] = "remove the folder",
+    [TO_RENAME] = "rename",
+    [TO_SYNC] = "sync",
+    [TO_WRITE] = "write",
+};
+
 /* These are answers that programs expect and act on, not faults. */
-static bool is_routine(int code, const char *verb) {
-    bool stores = g_strv_contains((const char *[]){"write", "close", "sync", NULL}, verb);
+static bool is_routine(int code, Verb verb) {
+    bool stores = verb == TO_WRITE || verb == TO_CLOSE || verb == TO_SYNC;
     return (code == ENOENT && !stores) || code == ENOTEMPTY || code == EXDEV || code == EINTR ||
-           code == ECANCELED || (code == ESTALE && g_str_equal(verb, "open"));
+           code == ECANCELED || (code == ESTALE && verb == TO_OPEN);
 }
 
-void request_reply(fuse_req_t request, const GError *error, const char *verb, NodeId node,
+void request_reply(fuse_req_t request, const GError *error, Verb verb, NodeId node,
                    const char *name) {
     int code = error_code(error);
     request_end();
     if (error) {
         const Fs *fs = request_fs(request, node);
         g_autofree char *inner = nodes_path(fs->nodes, node, name), *path = fs_full_path(fs, inner);
-        log_about(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, path, "cannot %s '%s': %s", verb,
-                  path, error->message);
+        log_about(is_routine(code, verb) ? LOG_DEBUG : LOG_ERR, path, "cannot %s '%s': %s",
+                  verbs[verb], path, error->message);
     }
     /* After ENOSYS the kernel would let every later close and fsync succeed without asking. */
     fuse_reply_err(request, code == ENOSYS ? EOPNOTSUPP : code);

@@ -22,9 +22,28 @@ void request_end(void);
  * after which the kernel may forget it. */
 bool request_pin(fuse_req_t request, NodeId node);
 
+typedef enum {
+    TO_CHANGE,
+    TO_CLOSE,
+    TO_COPY,
+    TO_CREATE,
+    TO_EXTEND,
+    TO_FOLLOW,
+    TO_LIST,
+    TO_LOOK_UP,
+    TO_MAKE_FOLDER,
+    TO_OPEN,
+    TO_READ,
+    TO_REMOVE,
+    TO_REMOVE_FOLDER,
+    TO_RENAME,
+    TO_SYNC,
+    TO_WRITE,
+} Verb;
+
 /* Replies with success if `error` is NULL. Else logs it as a failure to `verb` the node, or the
  * `name` in it if that is given, and replies with its code. */
-void request_reply(fuse_req_t request, const GError *error, const char *verb, NodeId node,
+void request_reply(fuse_req_t request, const GError *error, Verb verb, NodeId node,
                    const char *name);
 struct fuse_entry_param request_entry(NodeStatus status);
 void request_reply_entry(fuse_req_t request, NodeStatus status);
