@@ -10,9 +10,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig.common import HOURFS, is_mounted, peak_memory, program, wait_until
+from rig.common import HOURFS, MIB, is_mounted, peak_memory, program, wait_until
 
 TIMED_OUT = 124
+HUGE_PAGE_ROOM = 256 * MIB
 
 
 @dataclass
@@ -74,7 +75,12 @@ def cpu_seconds(pid):
 def touch_memory(size):
     """A virtual machine may hand idle memory back to its host. Filling it again is then up to nine
     times slower, and that would fall on whoever comes first or after a pause."""
-    if size:
+    if not size:
+        return
+    # Small pages are taken from scraps first, which leaves those that make huge pages untouched.
+    with mmap.mmap(-1, HUGE_PAGE_ROOM, flags=mmap.MAP_PRIVATE) as huge:
+        huge.madvise(mmap.MADV_HUGEPAGE)
+        huge[:: mmap.PAGESIZE] = bytes(HUGE_PAGE_ROOM // mmap.PAGESIZE)
         mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
