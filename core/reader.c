@@ -16,6 +16,10 @@
  * memory costs. */
 #define NEAR_SECONDS 0.008
 #define NEAR_RANGES 4
+/* To one that takes this long each connection is slow, so the window goes further in more ranges.
+ */
+#define FAR_SECONDS 0.02
+#define FAR_RANGES 32
 /* One read of a program can reach us as several that adjoin, which is no sequence yet. */
 #define LARGE_READ_BYTES (MIB + 256 * KIB)
 /* The kernel's own read-ahead requests overtake each other by up to this much. */
@@ -49,7 +53,7 @@ struct Reader {
     Object *object;
     Stream streams[STREAMS];
     uint64_t uses;
-    bool reads_all, is_near;
+    bool reads_all, is_near, is_far;
 };
 
 static void range_clear(void *data) {
@@ -159,7 +163,7 @@ static void fetch_ahead_locked(Reader *reader, Stream *stream, uint64_t position
     uint64_t memory = budget_size(transfers->budget);
     uint64_t window = MIN(bytes_to_fetch_ahead(reader, stream), memory / 3 * 2);
     bool needs_few = reader->is_near && stream->run < memory;
-    unsigned ranges = needs_few ? NEAR_RANGES : RANGES_IN_WINDOW;
+    unsigned ranges = needs_few ? NEAR_RANGES : reader->is_far ? FAR_RANGES : RANGES_IN_WINDOW;
     uint64_t longest = CLAMP(window / ranges, SMALLEST_RANGE, LARGEST_RANGE);
     window = MIN(window, longest * MIN(transfers->concurrency, needs_few ? ranges : UINT_MAX));
     while (stream->end < reader->object->size) {
@@ -235,6 +239,7 @@ bool reader_verify(Reader *reader, bool reads_all, GError **error) {
     double began = clock_now();
     bool is_there = wait_for(reader, first, 0, error);
     reader->is_near = !object->opened && clock_now() < began + NEAR_SECONDS;
+    reader->is_far = !object->opened && clock_now() > began + FAR_SECONDS;
     range_unref(first);
     return is_there;
 }
