@@ -88,7 +88,7 @@ def table(lines):
 def chart(lines):
     """A bar for each target's row, from 1x, on a scale of doublings."""
     shown = {line.row: line for line in lines if line.row in CHARTED and "TLS" not in line.link}
-    left, step, height = 470, 64, 24 * len(shown) + 44
+    left, step, height = 500, 64, 24 * len(shown) + 44
     svg = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + 6 * step}" height="{height}" '
         'font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>'
@@ -97,9 +97,9 @@ def chart(lines):
         x = left + power * step
         svg.append(f'<path d="M{x} 26V{height - 10}" stroke="{"#ddd" if power else "#555"}"/>')
         svg.append(f'<text x="{x}" y="18" text-anchor="middle">{2**power}x</text>')
-    for index, line in enumerate(shown.values()):
+    for index, line in enumerate(shown[name] for name in CHARTED if name in shown):
         y, length = 34 + 24 * index, round(math.log2(line.ratio) * step)
-        label = escape(f"{line.row} {line.title}")
+        label = escape(f"{line.row} {line.title} ({line.link})")
         svg.append(f'<text x="{left - 12}" y="{y + 12}" text-anchor="end">{label}</text>')
         svg.append(f'<path d="M{left} {y}h{length}v16H{left}z" fill="#2a6fb0"/>')
         svg.append(
