@@ -5,6 +5,7 @@
 #include "s3/metadata.c"
 #include "s3/sts.c"
 // NOLINTEND(bugprone-suspicious-include)
+#include "s3/checksum.h"
 #include "s3/errors.h"
 #include "tests/fuzz/target.h"
 
