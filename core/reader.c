@@ -16,8 +16,7 @@
  * memory costs. */
 #define NEAR_SECONDS 0.008
 #define NEAR_RANGES 4
-/* To one that takes this long each connection is slow, so the window goes further in more ranges.
- */
+/* To one that takes this long, each connection is slow and more ranges are faster. */
 #define FAR_SECONDS 0.02
 #define FAR_RANGES 32
 /* One read of a program can reach us as several that adjoin, which is no sequence yet. */
