@@ -245,7 +245,8 @@ bool poll_run(const Watch *watch, GError **error) {
     workers_free(poll.workers);
     g_queue_clear_full(&poll.ahead, (GDestroyNotify)task_free);
     if (poll.delivered > 0)
-        log_info("%" PRIu64 " records from %u files", poll.records, poll.delivered);
+        log_info("%" PRIu64 " record%s from %u file%s", poll.records, poll.records == 1 ? "" : "s",
+                 poll.delivered, poll.delivered == 1 ? "" : "s");
     return goes_on &&
            (poll.failed == 0 ||
             error_set(error, EBADMSG, "%u files or folders could not be read or delivered",
