@@ -162,8 +162,7 @@ static bool compare_with_twin(Draft *draft, Extent range, GError **error) {
     if (failure || reader_is_vouched_for(draft->twin_reader))
         return do_without_twin(draft, failure, error);
     /* The range may have been damaged. Asking again costs less than reading on to the checksum. */
-    reader_free(draft->twin_reader);
-    draft->twin_reader = reader_new(draft->transfers, draft->twin);
+    set_twin(draft, draft->twin);
     return twin_has(draft, range, &failure) || do_without_twin(draft, failure, error);
 }
 

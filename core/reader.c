@@ -328,13 +328,14 @@ bool reader_pour(Reader *reader, uint64_t offset, uint64_t length, PieceVisitor 
     return true;
 }
 
-bool reader_check_rest(Reader *reader, uint64_t seen, GError **error) {
-    for (; !reader_is_vouched_for(reader) && seen < reader->size; seen += SMALLEST_RANGE) {
-        g_auto(View) view = {0};
-        if (!reader_view(reader, seen, SMALLEST_RANGE, &view, error))
-            return false;
-    }
+static bool skip_piece(void *data, const void *piece, size_t length, bool lasting, GError **error) {
     return true;
+}
+
+bool reader_check_rest(Reader *reader, uint64_t seen, GError **error) {
+    uint64_t size = reader->size;
+    return reader_is_vouched_for(reader) ||
+           reader_pour(reader, seen, size - MIN(seen, size), skip_piece, NULL, error);
 }
 
 static bool append_piece(void *out, const void *piece, size_t length, bool lasting,
