@@ -8,23 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from rig.common import MIB, peak_memory, random_bytes
 from rig.listing_mock import ListingMock
-from rig.proxy import HANG_UP, flipped, refusal
+from rig.proxy import HANG_UP, refusal
 
 
 def test_a_byte_flipped_in_a_whole_download_is_caught(plain, proxy):
     writer, content = plain(), random_bytes(100_000)
     (writer / "f").write_bytes(content)
-
-    def flip(request):
-        reply = proxy.forward(request)
-        reply.body = flipped(reply.body)
-        return reply
-
     m = plain("--retry-timeout=1")
-    proxy.on("GET", flip, times=2)
+    proxy.on("GET", proxy.damage_reply, times=2)
     assert (m / "f").read_bytes() == content and proxy.count("GET") == 3
     m = plain("--retry-timeout=1")
-    proxy.on("GET", flip)
+    proxy.on("GET", proxy.damage_reply)
     with pytest.raises(OSError):
         (m / "f").read_bytes()
     assert "checksum" in m.log
@@ -37,10 +31,7 @@ def test_r1_a_byte_flipped_in_a_range_fails_the_read(plain, bucket, proxy, sh, s
     (plain() / "f").write_bytes(content)
 
     def flip_a_middle_range(request):
-        reply = proxy.forward(request)
-        if "=1048576-" in request.headers["range"]:
-            reply.body = flipped(reply.body)
-        return reply
+        return proxy.damage_reply(request) if "=1048576-" in request.headers["range"] else None
 
     m = plain()
     proxy.on("GET", flip_a_middle_range)

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 from rig.common import MIB, random_bytes, wait_until
-from rig.proxy import flipped
 
 OLD = "year=2020/month=01/day=01/hour=00/"
 SIZES = pytest.mark.parametrize("size", [1000, 20 * MIB], ids=["small", "large"])
@@ -258,14 +257,9 @@ def test_t5_a_repeat_lands_if_the_first_is_gone_by_its_close(mount, bucket, cloc
 
 
 def test_t5_a_landing_that_is_damaged_as_it_is_compared_is_not_repeated(mount, bucket, proxy):
-    def flip(request):
-        reply = proxy.forward(request)
-        reply.body = flipped(reply.body)
-        return reply
-
     m, data = mount(), random_bytes(3 * MIB)
     (m / "f").write_bytes(data)
-    proxy.on("GET", flip, times=1)
+    proxy.on("GET", proxy.damage_reply, times=1)
     (m / "f").write_bytes(data)
     assert list(bucket.contents().values()) == [data]
 

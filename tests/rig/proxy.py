@@ -121,6 +121,11 @@ class Proxy:
         finally:
             upstream.close()
 
+    def damage_reply(self, request):
+        reply = self.forward(request)
+        reply.body = flipped(reply.body)
+        return reply
+
     def answer(self, request):
         with self._lock:
             self.requests.append(request)
